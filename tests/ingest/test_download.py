@@ -12,7 +12,7 @@ import pytest
 from tests.support.web import wav
 from tidemill import BadInput, SetupError, TidemillError
 from tidemill_common.access import outbound
-from tidemill_workers.ingest.adapters.media_types import HEAD_BYTES, identify
+from tidemill_common.catalog.media_types import HEAD_BYTES, identify
 from tidemill_workers.ingest.adapters.url import url
 
 AUDIO, OTHER = wav("a", 1_500_000), wav("b", 1_500_000)

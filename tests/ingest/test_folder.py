@@ -10,8 +10,8 @@ from pydantic import ValidationError
 
 from tests.support.web import wav
 from tidemill import BadInput, SetupError, TidemillError
+from tidemill_common.patterns import Glob
 from tidemill_workers.ingest.adapters.folder import folder
-from tidemill_workers.ingest.adapters.patterns import Glob
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
     from tidemill.streams import LiveSource
+    from tidemill.tables import TableSource
 
 
 @dataclass(slots=True)
@@ -44,20 +45,28 @@ class Entry:
 
 @dataclass(frozen=True, slots=True)
 class Reach:
-    """The URLs and local paths that a source's settings name."""
+    """What a source's settings name: web addresses, local paths, other servers, and datasets by path."""
 
     urls: tuple[str, ...] = ()
     paths: tuple[str, ...] = ()
+    hosts: tuple[str, ...] = ()
+    datasets: tuple[str, ...] = ()
 
 
 class SourceContext(Protocol):
-    """An adapter's only way out: both members refuse what the job may not reach, with `SetupError`."""
+    """An adapter's only way out: its members refuse what the job may not reach, with `SetupError`."""
 
     @property
     def http(self) -> "ClientSession": ...
 
     def check_path(self, path: str | Path) -> Path:
         """The path with its symlinks resolved, if the job may read it."""
+
+    def address_of(self, host: str) -> str:
+        """An address of the host that the job may reach. Connect to it, not to the name. It blocks."""
+
+    def snapshot_of(self, dataset: str) -> Path:
+        """The newest version of a dataset that `reach` names, as a Parquet file."""
 
 
 class Source(Protocol):
@@ -80,15 +89,19 @@ class Source(Protocol):
 class Adapter:
     name: str
     settings: "type[BaseModel]"
-    open: "Callable[[Any, SourceContext], Source | LiveSource]"
+    open: "Callable[[Any, SourceContext], Source | LiveSource | TableSource]"
 
     @property
     def is_live(self) -> bool:
         return hasattr(self.open, "record")
 
+    @property
+    def gives_tables(self) -> bool:
+        return hasattr(self.open, "session")
+
 
 def adapter(
     name: str, *, settings: "type[BaseModel]"
-) -> "Callable[[Callable[[Any, SourceContext], Source | LiveSource]], Adapter]":
+) -> "Callable[[Callable[[Any, SourceContext], Source | LiveSource | TableSource]], Adapter]":
     """Declare an adapter. `settings` checks a job's `source`, less its `adapter` key."""
     return lambda source: Adapter(name, settings, source)

@@ -9,7 +9,7 @@ from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_add
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tidemill import Reach, SetupError
+from tidemill import Reach, SetupError, TidemillError
 from tidemill_common.access.redaction import redact_url
 
 if TYPE_CHECKING:
@@ -73,11 +73,13 @@ class Guard:
     ) -> None:
         self._networks = tuple(networks)
         self._folders = tuple(os.path.join(_resolve(path), "") for path in (*paths, *granted.paths))
-        self._granted_hosts: set[str] = set()
+        self._granted_hosts = {host.rstrip(".") for host in granted.hosts}
         for url in granted.urls:
             with suppress(SetupError):  # A source may name a URL that is not for the web.
                 self._granted_hosts.add(_host_of(url))
         self._http: ClientSession | None = None
+        # By dataset path. Whoever opens the source fetches those that the job's owner may read.
+        self.snapshots: dict[str, Path] = {}
 
     @property
     def http(self) -> "ClientSession":
@@ -97,6 +99,22 @@ class Guard:
         message = f"Jobs may not read {path}{leads}. To allow it, add {folder} to TIDEMILL_ALLOW_PATHS."
         raise SetupError(message.encode(errors="backslashreplace").decode())
 
+    def address_of(self, host: str) -> str:
+        if literal := literal_address(host):
+            return str(self.permitted(host, [literal])[0])
+        try:
+            found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+        except (OSError, UnicodeError):
+            raise TidemillError(f"Cannot find the host {host}.") from None
+        # A server on "localhost" often listens on IPv4 alone.
+        addresses = sorted((ip_address(info[4][0]) for info in found), key=lambda address: address.version)
+        return str(self.permitted(host, addresses)[0])
+
+    def snapshot_of(self, dataset: str) -> Path:
+        if dataset not in self.snapshots:
+            raise SetupError(f"There is no dataset {dataset} with a version that this job may read.")
+        return self.snapshots[dataset]
+
     def permitted(self, host: str, addresses: Sequence[Address]) -> list[Address]:
         """Those of a host's addresses that the job may connect to. It is refused if there are none."""
         if host.rstrip(".") in self._granted_hosts:
@@ -115,8 +133,7 @@ class Guard:
         """Refuse, without connecting, what a job could not reach when it runs."""
         for path in reach.paths:
             self.check_path(path)
-        for url in reach.urls:
-            host = _host_of(url)
+        for host in (*map(_host_of, reach.urls), *reach.hosts):
             if addresses := await _look_up(host):
                 self.permitted(host, addresses)
 

@@ -8,6 +8,7 @@ from typing import Any
 from tidemill import Entry, SetupError
 from tidemill.adapters import Source
 from tidemill.streams import LiveSource
+from tidemill.tables import TableSource
 from tidemill_common.access.guard import Guard
 from tidemill_common.access.secrets import Vault
 from tidemill_common.plugins import Registry
@@ -35,7 +36,7 @@ class Intake:
 
     def open(
         self, registry: Registry, settings: Settings, *, local: bool = False
-    ) -> tuple[Source | LiveSource, Guard]:
+    ) -> tuple[Source | LiveSource | TableSource, Guard]:
         """The source behind its guard, which the caller closes. A local run may reach what its source names."""
         fields = dict(self.source)
         name = fields.pop("adapter")

@@ -14,10 +14,10 @@ from tidemill_cli.launch import load_registry
 from tidemill_cli.local.feed_server import serve_feed
 from tidemill_cli.local.running import INTERRUPTED, JobToRun, run_jobs
 from tidemill_cli.terminal import say
+from tidemill_common.catalog.media_types import recording_extensions
 from tidemill_common.errors import Invalid
 from tidemill_common.jobs.checking import check_job
 from tidemill_common.settings import load_settings
-from tidemill_workers.ingest.adapters.media_types import recording_extensions
 
 EXAMPLE_FEED = Path(__file__).parent.parent / "example" / "feed.xml"
 _NODES = ("transcript", "translation")

@@ -8,6 +8,7 @@ from typing import Any, cast
 
 from tidemill.adapters import Source
 from tidemill.streams import LiveSource
+from tidemill.tables import TableSource
 from tidemill_common.access.guard import Guard
 from tidemill_common.backend import Backend
 from tidemill_common.jobs.intake import Intake
@@ -27,7 +28,7 @@ class LocalJob:
 @dataclass
 class OpenSource:
     intake: Intake
-    source: Source | LiveSource
+    source: Source | LiveSource | TableSource
     guard: Guard
     users: int = 0
     last_used: float = 0

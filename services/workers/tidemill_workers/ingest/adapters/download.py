@@ -8,8 +8,8 @@ from uuid import uuid4
 from pathvalidate import sanitize_filename
 
 from tidemill import File
+from tidemill_common.catalog.media_types import HEAD_BYTES, extension_for, identify, type_by_name
 from tidemill_workers.ingest.adapters.addresses import name_in
-from tidemill_workers.ingest.adapters.media_types import HEAD_BYTES, extension_for, identify, type_by_name
 from tidemill_workers.ingest.adapters.transfer import Web
 
 MAX_DOWNLOAD_BYTES = 32 << 30

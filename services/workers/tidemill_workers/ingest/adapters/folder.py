@@ -16,9 +16,9 @@ from uuid import uuid4
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from tidemill import Entry, File, Reach, SetupError, SourceContext, TidemillError, adapter
+from tidemill_common.catalog.media_types import HEAD_BYTES, identify
 from tidemill_common.durations import Duration
-from tidemill_workers.ingest.adapters.media_types import HEAD_BYTES, identify
-from tidemill_workers.ingest.adapters.patterns import Glob
+from tidemill_common.patterns import Glob
 from tidemill_workers.ingest.adapters.scanning import Stamp, printable, scan
 
 # Up to this size, reading a file costs less than handing it to a thread.

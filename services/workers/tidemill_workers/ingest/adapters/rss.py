@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from tidemill import BadInput, Entry, File, Reach, SourceContext, adapter
+from tidemill_common.catalog.media_types import stated_type
 from tidemill_workers.ingest.adapters.addresses import WebSettings
-from tidemill_workers.ingest.adapters.media_types import stated_type
 
 
 class FeedSource:

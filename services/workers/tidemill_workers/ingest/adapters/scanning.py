@@ -9,7 +9,7 @@ from typing import NamedTuple
 import structlog
 
 from tidemill import SetupError, SourceContext
-from tidemill_workers.ingest.adapters.patterns import Glob
+from tidemill_common.patterns import Glob
 
 # A subfolder that holds a file of this name is left out.
 IGNORE_MARK = ".tidemillignore"

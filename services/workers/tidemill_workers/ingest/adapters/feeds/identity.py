@@ -6,9 +6,9 @@ from typing import Any
 
 from tidemill import Entry
 from tidemill_common.access.redaction import redact, redact_url
+from tidemill_common.catalog.media_types import is_recording
 from tidemill_workers.ingest.adapters.addresses import name_in
 from tidemill_workers.ingest.adapters.feeds.items import Item, Page
-from tidemill_workers.ingest.adapters.media_types import is_recording
 
 
 def entries_of(pages: list[Page], state: dict[str, Any]) -> list[Entry]:

@@ -7,10 +7,10 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 
+from tidemill_common.catalog.media_types import is_recording, stated_type, type_by_name
 from tidemill_workers.ingest.adapters.addresses import name_in, resolve
 from tidemill_workers.ingest.adapters.feeds.dates import parse_date
 from tidemill_workers.ingest.adapters.feeds.markup import Element, parse
-from tidemill_workers.ingest.adapters.media_types import is_recording, stated_type, type_by_name
 
 MAX_TITLE = 500
 MAX_DESCRIPTION = 10_000
