@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from logging import CRITICAL
+from logging import CRITICAL, getLogger
 from pathlib import Path
 from typing import TypeVar
 
@@ -38,6 +38,9 @@ class Device:
 
 CPU = Device("cpu", "int8")
 GPU = Device("cuda", "auto")
+CUBLAS_ADVICE = (
+    "Install nvidia-cublas-cu12 with pip, and add its folder nvidia/cublas/lib to LD_LIBRARY_PATH."
+)
 
 
 def on_best_device(load: Callable[[Device], Loaded], try_out: Callable[[Loaded], object]) -> Loaded:
@@ -46,11 +49,23 @@ def on_best_device(load: Callable[[Device], Loaded], try_out: Callable[[Loaded],
 
     if ctranslate2.get_cuda_device_count():
         # A missing CUDA library or a lack of memory shows only at the first computation.
-        with suppress(RuntimeError, ValueError):
-            model = load(GPU)
-            try_out(model)
-            return model
+        try:
+            return _tried(load(GPU), try_out)
+        except (RuntimeError, ValueError) as error:
+            cause = str(error)
+        # Loaded first: a model that fails here too is damaged, and the GPU is not to blame.
+        model = load(CPU)
+        advice = f" {CUBLAS_ADVICE}" if "libcublas" in cause else ""
+        getLogger(__name__).warning(
+            "The GPU cannot be used, so the model runs on the CPU: %s.%s", cause, advice
+        )
+        return model
     return load(CPU)
+
+
+def _tried(model: Loaded, try_out: Callable[[Loaded], object]) -> Loaded:
+    try_out(model)
+    return model
 
 
 def cores() -> int:
