@@ -146,7 +146,7 @@ async def test_owners_events_and_provenance_are_stored(mill):
         run = await mill.run(
             await mill.job(texts("x", metadata={"x": "hi"}), chain(using("cached-step", size=2)))
         )
-    events = await mill.pool.fetch("SELECT * FROM events ORDER BY id")
+    events = await mill.pool.fetch("SELECT * FROM events WHERE type <> 'folder.added' ORDER BY id")
     kinds = ["dataset.added", "file.added", "metadata.added", "result.added", "run.succeeded"]
     assert [event["type"] for event in events] == kinds
     assert {(event["owner_id"], event["run_id"]) for event in events} == {(run["owner_id"], run["id"])}

@@ -49,7 +49,7 @@ def test_any_order_makes_each_task_once_and_never_early(plan, random):
         if node.name not in skipped
     }
     progress, next_cut, finished = Progress(), dict.fromkeys(counts, 0), set()
-    open_steps = progress.begin(plan, ["text/plain"])
+    open_steps = progress.begin(plan, skipped_nodes(plan, ["text/plain"]))
     made = list(open_steps)
     while open_steps:
         assert progress.open == len(open_steps)

@@ -17,7 +17,10 @@ EngineKind = Literal["chunk", "cognition", "output-writer"]
 
 @dataclass(slots=True)
 class Input:
-    """A file of the item, a chunk, or the result of a node before. A result is named after its node."""
+    """A file of the item, a chunk, or the result of a node before. A result is named after its node.
+
+    What a rule chose also has its `need`, and its `dataset` as `{id, name, folder}`.
+    """
 
     name: str
     media_type: str
@@ -25,6 +28,8 @@ class Input:
     data: Any = None
     metadata: dict[str, Any] = field(default_factory=dict)
     need: str | None = None
+    dataset: dict[str, Any] | None = None
+    file_id: str | None = None
     _path: Path | None = field(default=None, repr=False)
 
     @property
@@ -37,7 +42,7 @@ class Input:
 
 @dataclass(slots=True)
 class Task:
-    """One node on one item or chunk."""
+    """One node on one item or chunk. Where a rule fired, `event` is the event that made it."""
 
     inputs: list[Input]
     options: Options
@@ -45,11 +50,26 @@ class Task:
     item: str = ""
     node: str = ""
     attempt: int = 1
+    event: dict[str, Any] | None = None
+    added_files: list[File] = field(default_factory=list, repr=False)
+    added_metadata: list[dict[str, Any]] = field(default_factory=list, repr=False)
 
     @property
     def scratch(self) -> Path:
         """A folder for this attempt alone, removed when it ends."""
         return self.make_scratch()
+
+    def needed(self, need: str) -> list[Input]:
+        """The group's members for one need, in the order of their times or else their names."""
+        return [each for each in self.inputs if each.need == need]
+
+    def add_file(self, name: str, content: bytes | Path, media_type: str = "") -> None:
+        """Give a file, which an output writer adds to the dataset. Its type defaults to what it looks like."""
+        self.added_files.append(File(name, media_type, content))
+
+    def add_metadata(self, content: dict[str, Any]) -> None:
+        """Give a metadata record, which an output writer adds to the dataset."""
+        self.added_metadata.append(content)
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,7 +8,6 @@ from fastapi import Depends, HTTPException, Request
 from pydantic import AfterValidator, BaseModel
 from starlette.requests import ClientDisconnect
 
-from tidemill_common.jobs.spec import normalize_folder
 from tidemill_common.validation import check_plain
 
 MAX_BODY_BYTES = 4 << 20
@@ -54,4 +53,3 @@ def _storable(text: str) -> str:
 
 
 Text = Annotated[str, AfterValidator(_storable)]
-FolderPath = Annotated[str, AfterValidator(normalize_folder)]

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 import structlog
 
 from tidemill_common.backend import Backend
+from tidemill_common.blobs.blobs import drop_spent_holds
 from tidemill_common.jobs.health import flag_stale_jobs
 from tidemill_common.jobs.locked import lock_jobs
 from tidemill_common.runs.starting import jobs_with_free_turn, start_next_runs
@@ -70,4 +71,5 @@ async def start_stranded_runs(backend: Backend) -> int:
 async def free_blobs(backend: Backend) -> int:
     async with backend.database.connection() as connection:
         await drop_joined_pieces(connection)
+        await drop_spent_holds(connection)
     return await backend.blobs.collect()

@@ -12,7 +12,13 @@ from uuid import uuid4
 
 from tidemill import File, TidemillError
 from tidemill_common.blobs.store import open_store
-from tidemill_common.database.connections import LONG_PATIENCE_SECONDS, Connection, Database, outlast_outages
+from tidemill_common.database.connections import (
+    LONG_PATIENCE_SECONDS,
+    Connection,
+    Database,
+    columns,
+    outlast_outages,
+)
 
 SMALL_BYTES = 64 << 10
 # From a blob's pin to the commit of the row that names it, on top of the time that its upload may take.
@@ -97,6 +103,7 @@ class Blobs:
             unused = await connection.fetch(
                 """DELETE FROM blobs b WHERE digest = ANY($1)
                    AND NOT EXISTS (SELECT FROM files WHERE digest = b.digest)
+                   AND NOT EXISTS (SELECT FROM holds WHERE digest = b.digest)
                    AND NOT EXISTS (SELECT FROM pieces WHERE digest = b.digest)
                    AND NOT EXISTS (SELECT FROM tasks WHERE chunk_blob = b.digest AND status <> 'done')
                    RETURNING digest, content IS NULL AS in_store""",
@@ -140,6 +147,40 @@ async def keep_blobs(connection: Connection, files: Sequence[StoredFile]) -> Non
             [contents[digest] for digest in digests],
             GRACE,
         )
+
+
+async def hold_for_items(connection: Connection, held: Sequence[tuple[str, int]]) -> None:
+    """Keep each digest's blob until the item beside it is done, though no file may name it."""
+    if held:
+        await connection.execute(
+            "INSERT INTO holds (digest, item_id) SELECT * FROM unnest($1::text[], $2::bigint[])",
+            *columns(list(held)),
+        )
+
+
+async def let_go(connection: Connection, files: Sequence[tuple[str, int | None]]) -> None:
+    """After the events of these deleted files, each a digest and the item that may still be working on it."""
+    await connection.execute(
+        """WITH held AS (
+               INSERT INTO holds (digest, item_id, event_id)
+               SELECT *, currval('events_id_seq') FROM unnest($1::text[], $2::bigint[]))
+           UPDATE blobs SET collect_at = greatest(collect_at, now() + $3) WHERE digest = ANY(ARRAY(
+               SELECT digest FROM blobs WHERE digest = ANY($1) ORDER BY digest FOR UPDATE))""",
+        *columns(list(files)),
+        GRACE,
+    )
+
+
+async def drop_spent_holds(connection: Connection) -> None:
+    await connection.execute(
+        """DELETE FROM holds h WHERE id > 0
+           AND NOT EXISTS (SELECT FROM events WHERE id = h.event_id AND position IS NULL)
+           AND NOT EXISTS (SELECT FROM groups g JOIN jobs j ON j.id = g.job_id
+                           WHERE g.id = h.group_id AND (g.status = 'waiting' OR g.room IS NOT NULL)
+                             AND j.deleted_at IS NULL)
+           AND NOT EXISTS (SELECT FROM items i JOIN jobs j ON j.id = i.job_id
+                           WHERE i.id = h.item_id AND i.status <> 'done' AND j.deleted_at IS NULL)"""
+    )
 
 
 async def load_small(connection: Connection, files: list[StoredFile]) -> None:

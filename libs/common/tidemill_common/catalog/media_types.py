@@ -120,6 +120,14 @@ def identify(name: str, head: bytes, *stated: str) -> str:
     return recording or found
 
 
+def type_of(name: str, head: bytes, *stated: str) -> str:
+    """As `identify`, for a file that is stored whatever it holds."""
+    try:
+        return identify(name, head, *stated)
+    except BadInput:
+        return _by_content(head) if head else type_by_name(name) or UNKNOWN
+
+
 def _by_content(head: bytes) -> str:
     if _MARKUP.match(head):
         return "text/html"

@@ -1,4 +1,4 @@
-"""What runs add to the catalog, each change with its event, many at a time."""
+"""What runs add to the catalog: ingested items, and what output writers store."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,9 +6,18 @@ from typing import NamedTuple
 import orjson
 
 from tidemill_common.blobs.blobs import StoredFile
+from tidemill_common.catalog.adding import (
+    NewDataset,
+    NewFile,
+    NewRecord,
+    add_datasets,
+    add_files,
+    add_records,
+)
+from tidemill_common.catalog.places import Dataset, Folder, Origin, find_datasets
 from tidemill_common.database.connections import Connection, columns
-from tidemill_common.events import Event
-from tidemill_common.tasks.leases import Item
+from tidemill_common.events.writing import Event
+from tidemill_common.tasks.leases import Item, Output
 from tidemill_common.tasks.pinned import PinnedRun
 
 
@@ -22,69 +31,57 @@ class NewResult(NamedTuple):
     run: PinnedRun
     item: Item
     node: str
-    content: bytes
+    output: Output
     provenance: bytes
 
 
-async def add_ingested(connection: Connection, batch: Sequence[NewFiles]) -> list[Event]:
+def origin_of(run: PinnedRun, item: Item, engine: str | None = None) -> Origin:
+    return Origin(run.id, item.id, item.chain, engine)
+
+
+async def add_ingested(connection: Connection, batch: Sequence[NewFiles], events: list[Event]) -> None:
     """Put each item's files and metadata in its dataset, made if it is new, and set `item.dataset_id`."""
-    if not batch:
-        return []
-    events = await _place_in_datasets(connection, batch)
-    files = [(run, item, file) for run, item, its_files in batch for file in its_files]
-    file_ids = await connection.fetch(
-        """INSERT INTO files (dataset_id, run_id, item_id, name, media_type, size, digest)
-           SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::text[], $5::text[], $6::bigint[],
-                                $7::text[])
-           RETURNING id""",
-        *columns(
-            [(item.dataset_id, run.id, item.id, *file.describe().values()) for run, item, file in files]
-        ),
-    )
-    for (run, item, file), (file_id,) in zip(files, file_ids, strict=True):
-        events.append(_event("file.added", run, item, file={"id": file_id, **file.describe()}))
-
-    if described := [(run, item) for run, item, _ in batch if item.metadata != b"{}"]:
-        await connection.execute(
-            """INSERT INTO metadata (dataset_id, run_id, content)
-               SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::json[])""",
-            *columns([(item.dataset_id, run.id, item.metadata) for run, item in described]),
-        )
-        for run, item in described:
-            events.append(_event("metadata.added", run, item, metadata=orjson.Fragment(item.metadata)))
-    return events
-
-
-async def _place_in_datasets(connection: Connection, batch: Sequence[NewFiles]) -> list[Event]:
     # A changed file is a new version under the same key, so it finds the dataset of the one before.
-    wanted = {(run.job_id, item.key): (run, item) for run, item, _ in batch}
-    rows = await connection.fetch(
-        """INSERT INTO datasets (job_id, key, folder_id, owner_id, name, name_is_path)
-           SELECT * FROM unnest($1::bigint[], $2::bytea[], $3::bigint[], $4::bigint[], $5::text[], $6::bool[])
-           ON CONFLICT (job_id, key) DO UPDATE SET folder_id = excluded.folder_id
-           RETURNING job_id, key, id, xmax = 0 AS is_new""",
-        *columns(
-            [
-                (*place, run.folder_id, run.owner_id, item.name, item.name_is_path)
-                for place, (run, item) in wanted.items()
-            ]
-        ),
+    wanted = {
+        (run.job_id, item.key): NewDataset(
+            Folder(run.folder_id, run.folder, run.owner_id),
+            item.name,
+            item.name_is_path,
+            origin_of(run, item),
+            run.job_id,
+            item.key,
+        )
+        for run, item, _ in batch
+    }
+    datasets = dict(zip(wanted, await add_datasets(connection, list(wanted.values()), events), strict=True))
+    files, records = [], []
+    for run, item, its_files in batch:
+        dataset, origin = datasets[run.job_id, item.key], origin_of(run, item)
+        item.dataset_id = dataset.id
+        files += [NewFile(dataset, file, origin) for file in its_files]
+        if item.metadata != b"{}":
+            records.append(NewRecord(dataset, item.metadata, origin))
+    await add_files(connection, files, events)
+    await add_records(connection, records, events)
+
+
+async def add_results(connection: Connection, results: Sequence[NewResult], events: list[Event]) -> None:
+    """Those whose dataset has been deleted meanwhile are dropped."""
+    datasets = await find_datasets(
+        connection,
+        {result.item.dataset_id for result in results if result.item.dataset_id},
+        lock=any(result.output.additions for result in results),
     )
-    ids = {(job_id, key): dataset_id for job_id, key, dataset_id, _ in rows}
-    for run, item, _ in batch:
-        item.dataset_id = ids[run.job_id, item.key]
-    return [_event("dataset.added", *wanted[job_id, key]) for job_id, key, _, is_new in rows if is_new]
-
-
-async def add_results(connection: Connection, results: Sequence[NewResult]) -> list[Event]:
-    if not results:
-        return []
     # Two writers of one pipeline may both follow a node, and an item may be taken up under a new pipeline.
-    latest = {(result.item.id, result.node): result for result in results}
+    latest = {(each.item.id, each.node): each for each in results if each.item.dataset_id in datasets}
+    if not latest:
+        return
     rows = []
-    for run, item, name, content, provenance in latest.values():
+    for run, item, name, output, provenance in latest.values():
         node = run.plan.by_name[name]
-        rows.append((item.dataset_id, name, item.id, run.id, node.engine, node.gives, content, provenance))
+        rows.append(
+            (item.dataset_id, name, item.id, run.id, node.engine, node.gives, output.content, provenance)
+        )
     stored = await connection.fetch(
         """INSERT INTO results AS r (dataset_id, node, item_id, run_id, engine, kind, content, provenance)
            SELECT * FROM unnest($1::bigint[], $2::text[], $3::bigint[], $4::bigint[], $5::text[], $6::text[],
@@ -93,18 +90,27 @@ async def add_results(connection: Connection, results: Sequence[NewResult]) -> l
                SET run_id = excluded.run_id, engine = excluded.engine, kind = excluded.kind,
                    content = excluded.content, provenance = excluded.provenance, created_at = now()
                WHERE r.run_id <> excluded.run_id
-           RETURNING id, item_id, node, engine""",
+           RETURNING id, dataset_id, item_id, node, engine""",
         *columns(rows),
     )
-    events = []
-    for result_id, item_id, node_name, engine in stored:
-        run, item, *_ = latest[item_id, node_name]
-        events.append(
-            _event("result.added", run, item, result={"id": result_id, "node": node_name, "engine": engine})
-        )
-    return events
+    additions = []
+    for result_id, dataset_id, item_id, node_name, engine in stored:
+        run, item, _, output, _ = latest[item_id, node_name]
+        dataset, origin = datasets[dataset_id], origin_of(run, item, engine)
+        result = {"id": result_id, "node": node_name, "engine": engine}
+        events.append(dataset.event("result.added", origin, result=result))
+        if output.additions:
+            additions.append((dataset, origin, output.additions))
+    await _add_given(connection, additions, events)
 
 
-def _event(kind: str, run: PinnedRun, item: Item, **subject: object) -> Event:
-    dataset = {"id": item.dataset_id, "name": item.name, "folder": run.folder}
-    return Event(kind, run.owner_id, orjson.dumps({"dataset": dataset, **subject}), item.dataset_id, run.id)
+async def _add_given(
+    connection: Connection, batch: Sequence[tuple[Dataset, Origin, bytes]], events: list[Event]
+) -> None:
+    files, records = [], []
+    for dataset, origin, additions in batch:
+        given = orjson.loads(additions)
+        files += [NewFile(dataset, StoredFile(**file), origin) for file in given["files"]]
+        records += [NewRecord(dataset, orjson.dumps(content), origin) for content in given["metadata"]]
+    await add_files(connection, files, events)
+    await add_records(connection, records, events)

@@ -114,6 +114,12 @@ class Database:
         )
 
 
+async def driver_of(connection: "AsyncConnection") -> Connection:
+    """For statements within a SQLAlchemy transaction that has run one. They must not send or read `json`."""
+    driver: Connection = (await connection.get_raw_connection()).driver_connection  # type: ignore[assignment]
+    return driver
+
+
 async def connect(url: str, name: str = "tidemill") -> "asyncpg.Connection[asyncpg.Record]":
     """A connection outside the pool."""
     return await asyncpg.connect(

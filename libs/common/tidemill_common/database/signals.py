@@ -12,6 +12,9 @@ from tidemill_common.loops import background, wait_for
 
 CHANNEL = "tidemill"
 JOBS_CHANGED = "jobs"
+EVENTS_ADDED = "events"
+# Some have been given their positions.
+EVENTS_TAKEN = "positions"
 _PING_SECONDS = 30
 
 

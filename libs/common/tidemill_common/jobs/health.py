@@ -9,7 +9,7 @@ import structlog
 
 from tidemill_common.database.connections import Connection, columns
 from tidemill_common.durations import describe_duration
-from tidemill_common.events import Event, add_events
+from tidemill_common.events.writing import Event, add_events
 from tidemill_common.jobs.locked import JOB_COLUMNS, LockedJob
 from tidemill_common.jobs.policies import Policies
 from tidemill_common.schedules.clock import in_utc

@@ -5,14 +5,16 @@ from datetime import UTC, datetime
 from hashlib import sha256
 from typing import Any
 
-from sqlalchemy import Row, Table, func, select
+from sqlalchemy import Row, func, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from tidemill_common.access.redaction import hide_secrets
 from tidemill_common.access.secrets import Vault
 from tidemill_common.backend import Backend
-from tidemill_common.database.schema import folders, jobs, pipeline_versions
+from tidemill_common.catalog.places import ensure_folder
+from tidemill_common.database.connections import driver_of
+from tidemill_common.database.schema import jobs, pipeline_versions
 from tidemill_common.jobs.arming import change_job, timers, wake_schedulers
 from tidemill_common.jobs.checking import CheckedJob, check_schedule_suits
 from tidemill_common.jobs.intake import Intake
@@ -94,10 +96,8 @@ async def pin_job(
     same_intake = stored and Intake.decrypt(vault, stored.intake) == draft.intake
     return Pin(
         stored.intake if stored and same_intake else vault.encrypt(draft.intake),
-        await _find_or_add(
-            connection, folders, "path", {"path": draft.job.spec.folder, "owner_id": owner_id}
-        ),
-        await _find_or_add(connection, pipeline_versions, "digest", version),
+        (await ensure_folder(await driver_of(connection), draft.job.spec.folder, owner_id)).id,
+        await _version_id(connection, version),
         draft.records,
     )
 
@@ -128,6 +128,7 @@ async def save_job(
     return int((await connection.execute(added.returning(jobs.c.id))).scalar_one())
 
 
-async def _find_or_add(connection: AsyncConnection, table: Table, key: str, values: dict[str, Any]) -> int:
-    await connection.execute(insert(table).values(values).on_conflict_do_nothing())
-    return int((await connection.execute(select(table.c.id).where(table.c[key] == values[key]))).scalar_one())
+async def _version_id(connection: AsyncConnection, version: dict[str, Any]) -> int:
+    await connection.execute(insert(pipeline_versions).values(version).on_conflict_do_nothing())
+    stored = select(pipeline_versions.c.id).where(pipeline_versions.c.digest == version["digest"])
+    return int((await connection.execute(stored)).scalar_one())

@@ -1,12 +1,12 @@
 """Jobs and stored sources as users write them: in a YAML file, or as the body of a request."""
 
 import re
-import unicodedata
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
+from tidemill_common.catalog.names import Name, checked_name, normalize_folder
 from tidemill_common.durations import PositiveDuration
 from tidemill_common.jobs.policies import Policies
 from tidemill_common.pipelines.compiler import DEFAULT_CHUNK_LENGTH
@@ -15,36 +15,7 @@ from tidemill_common.schedules.clock import parse_datetime, to_instant, zone_nam
 from tidemill_common.schedules.spec import Schedule
 from tidemill_common.validation import Document, Fault
 
-MAX_NAME = 200
-MAX_FOLDER = 500
-
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
-_NO_BREAK_SPACE = re.compile("[\u00a0\u202f]")
 _CLUSTER = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}")
-
-
-def _one_line(text: str, longest: int) -> str:
-    # One spelling of each accent and space, since jobs and folders are known by their names.
-    text = _NO_BREAK_SPACE.sub(" ", unicodedata.normalize("NFC", text.strip()))
-    if len(text) > longest:
-        raise ValueError(f"This is too long. Use at most {longest} characters.")
-    if _CONTROL.search(text):
-        raise ValueError("Remove the line break, tab or other control character.")
-    return text
-
-
-def _name(name: str) -> str:
-    if not name.strip():
-        raise ValueError("It is known by its name. Give it one.")
-    return _one_line(name, MAX_NAME)
-
-
-def normalize_folder(folder: str) -> str:
-    """As in `/radio/morning`. Raises ValueError with the fix."""
-    parts = [part.strip() for part in _one_line(folder, MAX_FOLDER).split("/")]
-    if ".." in parts:
-        raise ValueError("A folder cannot hold '..'. Give `folder` a whole path, such as /radio/morning.")
-    return "/" + "/".join(part for part in parts if part not in ("", "."))
 
 
 def _cluster(name: str) -> str:
@@ -62,10 +33,7 @@ def _settings(source: object) -> object:
 
 
 def _settings_or_name(source: object) -> object:
-    return _name(source) if isinstance(source, str) and "://" not in source else _settings(source)
-
-
-Name = Annotated[str, AfterValidator(_name)]
+    return checked_name(source) if isinstance(source, str) and "://" not in source else _settings(source)
 
 
 class SourceSpec(Document):

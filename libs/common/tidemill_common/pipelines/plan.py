@@ -87,6 +87,11 @@ class Plan(BaseModel, frozen=True):
         return cutters
 
 
+def pipeline_of(node: str) -> str:
+    """Where a job has several pipelines, their nodes are named `pipeline.node`."""
+    return node.rpartition(".")[0]
+
+
 def accepts(takes: tuple[str, ...], given: str) -> bool:
     """Whether a media type or a result kind matches one of an engine's `takes`."""
     return any(fnmatchcase(given, pattern) for pattern in takes)

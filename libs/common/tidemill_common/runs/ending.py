@@ -7,7 +7,7 @@ import orjson
 
 from tidemill_common.database.connections import Connection, columns
 from tidemill_common.database.signals import JOBS_CHANGED, notify, run_ended
-from tidemill_common.events import Event, add_events
+from tidemill_common.events.writing import Event, add_events
 from tidemill_common.jobs.health import note_outcomes
 from tidemill_common.jobs.locked import LockedJob, lock_jobs
 from tidemill_common.runs.kinds import Trigger

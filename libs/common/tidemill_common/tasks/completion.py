@@ -5,10 +5,10 @@ from typing import Any
 
 import orjson
 
-from tidemill_common.blobs.blobs import keep_blobs
+from tidemill_common.blobs.blobs import hold_for_items, keep_blobs
 from tidemill_common.catalog.writes import NewFiles, add_ingested, add_results
 from tidemill_common.database.connections import Connection, columns
-from tidemill_common.events import add_events
+from tidemill_common.events.writing import Event, add_events
 from tidemill_common.tasks.cache import save_outputs
 from tidemill_common.tasks.leases import still_held
 from tidemill_common.tasks.pinned import PinnedRuns
@@ -37,12 +37,14 @@ async def fence(connection: Connection, reports: Sequence[Report]) -> list[Repor
     if endings:
         rows = await connection.fetch(
             """UPDATE tasks t SET status = e.status, output = e.output, made_by = e.made_by, cached = e.cached,
+                   additions = e.additions,
                    error = coalesce(e.error, CASE WHEN e.status = 'queued' THEN t.error END),
                    failures = t.failures + (e.error IS NOT NULL)::int,
                    due_at = now() + make_interval(secs => e.retry_in),
                    finished_at = CASE WHEN e.status IN ('done', 'failed') THEN now() END
                FROM unnest($1::bigint[], $2::int[], $3::text[], $4::json[], $5::json[], $6::bool[], $7::text[],
-                           $8::float[]) e (id, attempt, status, output, made_by, cached, error, retry_in)
+                           $8::float[], $9::json[])
+                    e (id, attempt, status, output, made_by, cached, error, retry_in, additions)
                WHERE t.id = e.id AND t.attempt = e.attempt AND t.status = 'running'
                RETURNING t.id, t.attempt""",
             *columns(endings),
@@ -62,11 +64,12 @@ async def fence(connection: Connection, reports: Sequence[Report]) -> list[Repor
 def _ending(report: Report) -> tuple[Any, ...]:
     task = (report.lease.id, report.lease.attempt)
     if isinstance(report, Done) and report.output:
-        return (*task, "done", report.output.content, report.output.made_by, report.cached, None, None)
+        output = report.output
+        return (*task, "done", output.content, output.made_by, report.cached, None, None, output.additions)
     if isinstance(report, Failed):
         status = "failed" if report.retry_in is None else "retrying"
-        return (*task, status, None, None, False, report.error, report.retry_in)
-    return (*task, "queued" if isinstance(report, Returned) else "done", None, None, False, None, None)
+        return (*task, status, None, None, False, report.error, report.retry_in, None)
+    return (*task, "queued" if isinstance(report, Returned) else "done", None, None, False, None, None, None)
 
 
 async def _store(connection: Connection, reports: Sequence[Report]) -> None:
@@ -77,12 +80,18 @@ async def _store(connection: Connection, reports: Sequence[Report]) -> None:
         if isinstance(report, Ingested) and report.lease.item
     ]
     chunk_files = [report.chunk.file for report in reports if isinstance(report, Cut) and report.chunk.file]
-    await keep_blobs(connection, [*(file for new in ingested for file in new.files), *chunk_files])
+    given = [(file, each.lease.item.id) for each in done if each.lease.item for file in each.files]
+    await keep_blobs(
+        connection,
+        [*(file for new in ingested for file in new.files), *chunk_files, *(file for file, _ in given)],
+    )
+    await hold_for_items(connection, [(file.digest, item_id) for file, item_id in given])
     await save_outputs(
         connection, {each.cache_key: each.output.content for each in done if each.cache_key and each.output}
     )
-    events = await add_ingested(connection, ingested)
-    events += await add_results(connection, [result for report in done for result in report.results])
+    events: list[Event] = []
+    await add_ingested(connection, ingested, events)
+    await add_results(connection, [result for report in done for result in report.results], events)
     await add_events(connection, events)
 
 
@@ -102,7 +111,7 @@ def _advance(turn: Turn, report: Report) -> None:
             item.files = report.files
             state.status, state.dataset_id = "stored", item.dataset_id
             state.inputs = orjson.dumps([file.describe() for file in item.files])
-            steps = state.progress.begin(plan, (file.media_type for file in item.files))
+            steps = state.progress.begin(plan, item.skipped_nodes(plan))
         elif isinstance(report, Cut):
             steps, chunk = state.progress.cut(plan, lease.node, report.index), report.chunk
         else:

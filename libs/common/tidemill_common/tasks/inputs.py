@@ -10,7 +10,7 @@ from tidemill_common.database.connections import Connection, columns
 from tidemill_common.pipelines.plan import INGEST, accepts
 from tidemill_common.tasks.leases import Lease, Output
 from tidemill_common.tasks.merge import ChunkResult, merge
-from tidemill_common.tasks.progress import WHOLE, Step, skipped_nodes
+from tidemill_common.tasks.progress import WHOLE, Step
 
 
 def input_files(lease: Lease) -> list[StoredFile]:
@@ -29,7 +29,7 @@ def input_steps(lease: Lease) -> list[Step]:
     after = plan.by_name[lease.node].after
     if after == (INGEST,) or reads_chunk(lease):
         return []
-    skipped = skipped_nodes(plan, (file.media_type for file in lease.item.files)) if len(after) > 1 else ()
+    skipped = lease.item.skipped_nodes(plan) if len(after) > 1 else ()
     return [(before, lease.index) for before in after if before not in skipped]
 
 
@@ -39,7 +39,7 @@ def reads_chunk(lease: Lease) -> bool:
 
 
 def is_unloaded(file: StoredFile) -> bool:
-    return file.content is None and file.size <= SMALL_BYTES
+    return file.content is None and file.size <= SMALL_BYTES and bool(file.digest)
 
 
 async def load_inputs(connection: Connection, leases: Sequence[Lease]) -> None:
@@ -57,7 +57,7 @@ async def load_inputs(connection: Connection, leases: Sequence[Lease]) -> None:
     if not missing:
         return
     rows = await connection.fetch(
-        """SELECT t.item_id, t.node, wanted.index AS wanted, t.chunk, t.output, t.made_by
+        """SELECT t.item_id, t.node, wanted.index AS wanted, t.chunk, t.output, t.made_by, t.additions
            FROM unnest($1::bigint[], $2::text[], $3::int[]) wanted (item_id, node, index)
            JOIN tasks t ON t.item_id = wanted.item_id AND t.node = wanted.node
                AND t.index BETWEEN wanted.index AND CASE wanted.index WHEN $4 THEN 2147483647 ELSE wanted.index END
@@ -77,7 +77,13 @@ async def load_inputs(connection: Connection, leases: Sequence[Lease]) -> None:
             )
         else:
             content = its_rows[0]["output"]
-        item.outputs[name, index] = Output(content, made_by)
+        item.outputs[name, index] = Output(content, made_by, _joined([row["additions"] for row in its_rows]))
+
+
+def _joined(additions: list[bytes | None]) -> bytes | None:
+    given = [orjson.loads(each) for each in additions if each]
+    joined = {kind: [one for each in given for one in each[kind]] for kind in ("files", "metadata")}
+    return orjson.dumps(joined) if given else None
 
 
 def _chunk_result(chunk: bytes, output: bytes) -> ChunkResult:

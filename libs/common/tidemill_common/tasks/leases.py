@@ -10,10 +10,12 @@ from asyncpg import Record
 
 from tidemill_common.blobs.blobs import StoredFile
 from tidemill_common.database.connections import Connection, columns
+from tidemill_common.events.writing import Chain
+from tidemill_common.pipelines.plan import Plan
 from tidemill_common.tasks.pinned import PinnedRun, PinnedRuns
-from tidemill_common.tasks.progress import Step
+from tidemill_common.tasks.progress import Step, skipped_nodes
 
-ITEM_COLUMNS = "i.name, i.key, i.name_is_path, i.locator, i.metadata, i.dataset_id, i.inputs"
+ITEM_COLUMNS = "i.name, i.key, i.name_is_path, i.locator, i.metadata, i.dataset_id, i.inputs, i.cause"
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +24,34 @@ class Output:
 
     content: bytes
     made_by: bytes
+    # The `files` and `metadata` that the engine gave beside it.
+    additions: bytes | None = None
+
+
+@dataclass(slots=True)
+class Member(StoredFile):
+    """An input that a rule chose. A dataset or a metadata record has `data` and no digest."""
+
+    need: str | None = None
+    file_id: int | None = None
+    dataset_id: int | None = None
+    # Its own, without its dataset's.
+    metadata: dict[str, Any] = field(default_factory=dict)
+    data: Any = None
+
+
+@dataclass(slots=True)
+class Cause:
+    """Why a rule fired."""
+
+    key: str
+    # The event that completed the group, as clients see it.
+    event: dict[str, Any] | None
+    chain: list[int]
+    # The members' datasets by id, each with its `metadata`.
+    datasets: dict[str, dict[str, Any]]
+    # Of a job's several pipelines, those to run. None: all.
+    pipelines: list[str] | None = None
 
 
 @dataclass(slots=True)
@@ -36,12 +66,15 @@ class Item:
     metadata: bytes
     dataset_id: int | None
     files: list[StoredFile]
+    cause: Cause | None = None
     # Committed outputs that this process already holds.
     outputs: dict[Step, Output] = field(default_factory=dict)
 
     @classmethod
     def of(cls, item_id: int, row: Record) -> "Item":
-        files = [StoredFile(**file) for file in orjson.loads(row["inputs"])] if row["inputs"] else []
+        cause = Cause(**orjson.loads(row["cause"])) if row["cause"] else None
+        kind = Member if cause else StoredFile
+        files = [kind(**file) for file in orjson.loads(row["inputs"])] if row["inputs"] else []
         return cls(
             item_id,
             row["name"],
@@ -51,7 +84,16 @@ class Item:
             row["metadata"],
             row["dataset_id"],
             files,
+            cause,
         )
+
+    @property
+    def chain(self) -> Chain:
+        return tuple(self.cause.chain) if self.cause else ()
+
+    def skipped_nodes(self, plan: Plan) -> list[str]:
+        chosen = self.cause.pipelines if self.cause else None
+        return skipped_nodes(plan, (file.media_type for file in self.files), chosen)
 
 
 @dataclass(slots=True)

@@ -1,11 +1,11 @@
 """An item's way through a plan: which tasks follow from each one that ends. No I/O."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 import orjson
 
-from tidemill_common.pipelines.plan import INGEST, Plan, accepts
+from tidemill_common.pipelines.plan import INGEST, Plan, accepts, pipeline_of
 
 # The index of a task that works on the whole item.
 WHOLE = -1
@@ -13,12 +13,16 @@ WHOLE = -1
 Step = tuple[str, int]
 
 
-def skipped_nodes(plan: Plan, media_types: Iterable[str]) -> list[str]:
-    """The nodes that take none of the item's files, and those that follow only such nodes."""
+def skipped_nodes(
+    plan: Plan, media_types: Iterable[str], pipelines: Collection[str] | None = None
+) -> list[str]:
+    """The nodes that take none of the item's files, those that follow only such, and other pipelines'."""
     given = set(media_types)
     skipped: list[str] = []
     for node in plan.nodes:
-        if node.after == (INGEST,):
+        if pipelines is not None and pipeline_of(node.name) not in pipelines:
+            skipped.append(node.name)
+        elif node.after == (INGEST,):
             if not any(accepts(node.takes, media_type) for media_type in given):
                 skipped.append(node.name)
         elif all(before in skipped for before in node.after):
@@ -44,9 +48,9 @@ class Progress:
     def parse(cls, stored: bytes | None) -> "Progress":
         return cls(**orjson.loads(stored)) if stored else cls()
 
-    def begin(self, plan: Plan, media_types: Iterable[str]) -> list[Step]:
+    def begin(self, plan: Plan, skipped: list[str]) -> list[Step]:
         """The item's files are stored. Nothing else of it is open."""
-        self.skipped = skipped_nodes(plan, media_types)
+        self.skipped = skipped
         steps = [(node.name, WHOLE) for node in plan.successors[INGEST] if node.name not in self.skipped]
         self.open = len(steps)
         return steps

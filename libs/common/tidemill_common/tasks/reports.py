@@ -19,6 +19,8 @@ class Done:
     # Where to keep the output for equal work.
     cache_key: bytes | None = None
     results: list[NewResult] = field(default_factory=list)
+    # Those that `output.additions` names.
+    files: list[StoredFile] = field(default_factory=list)
 
 
 @dataclass(slots=True)

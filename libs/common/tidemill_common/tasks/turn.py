@@ -131,7 +131,7 @@ class Turn:
                 self.create_tasks(item, [(INGEST, WHOLE)], priority)
             else:
                 state.progress = Progress()
-                steps = state.progress.begin(run.pinned.plan, (file.media_type for file in item.files))
+                steps = state.progress.begin(run.pinned.plan, item.skipped_nodes(run.pinned.plan))
                 self.create_tasks(item, steps, priority)
         return bool(released)
 

@@ -7,9 +7,9 @@ from fastapi import Depends, Query
 
 from tidemill_api.authorization import Caller
 from tidemill_api.context import Transaction
-from tidemill_api.inputs import FolderPath
 from tidemill_api.jobs.repository import find_job_id
 from tidemill_api.runs.repository import find_run
+from tidemill_common.catalog.names import FolderPath
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from tidemill_common.tasks.progress import WHOLE
 def results_to_store(lease: Lease, output: bytes) -> list[NewResult]:
     assert lease.item
     run, item = lease.run, lease.item
-    files = [file.describe() for file in item.files]
+    files = [file.describe() for file in item.files if file.digest]
     results = []
     for name in orjson.loads(output)["stored"]:
         node, made = run.plan.by_name[name], item.outputs[name, WHOLE]
@@ -26,5 +26,5 @@ def results_to_store(lease: Lease, output: bytes) -> list[NewResult]:
             "run_id": str(run.id),
             "pipeline_version_id": str(run.pipeline_version_id),
         }
-        results.append(NewResult(run, item, name, made.content, orjson.dumps(provenance)))
+        results.append(NewResult(run, item, name, made, orjson.dumps(provenance)))
     return results

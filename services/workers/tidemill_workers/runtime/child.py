@@ -45,16 +45,19 @@ def serve(channel: socket.socket) -> None:
         channel.sendall(frame(answer))
 
 
-def _run(engine: Engine, order: invocation.Order, store: BlobStore, channel: socket.socket) -> bytes:
+def _run(
+    engine: Engine, order: invocation.Order, store: BlobStore, channel: socket.socket
+) -> invocation.Outcome:
     def send(chunk: Chunk) -> None:
         channel.sendall(frame(chunk))
 
-    returned = invocation.call(engine, order, store)
     if not engine.is_async:
-        return invocation.finish_sync(returned, order, send)
+        return invocation.run_sync(engine, order, store, send)
     import asyncio
 
-    return asyncio.run(invocation.finish_async(returned, order, lambda chunk: asyncio.to_thread(send, chunk)))
+    return asyncio.run(
+        invocation.run_async(engine, order, store, lambda chunk: asyncio.to_thread(send, chunk))
+    )
 
 
 def _die_with(parent: int) -> None:

@@ -12,13 +12,15 @@ import orjson
 from tidemill import Chunk, Engine, Model, SetupError, TidemillError
 from tidemill.engines import Options
 from tidemill_common.backend import Backend
+from tidemill_common.blobs.blobs import StoredFile
 from tidemill_common.tasks.inputs import input_files, input_steps, is_unloaded, reads_chunk
-from tidemill_common.tasks.leases import Lease, Output, StoredChunk
+from tidemill_common.tasks.leases import Cause, Lease, Member, Output, StoredChunk
 from tidemill_common.tasks.reports import Cut, Done, Report
 from tidemill_workers.output_writer.results import results_to_store
+from tidemill_workers.runtime.additions import store_additions
 from tidemill_workers.runtime.attempt import Attempt
 from tidemill_workers.runtime.hosts import ChildPool, Host, LoopHost
-from tidemill_workers.runtime.invocation import InputOrder, Order
+from tidemill_workers.runtime.invocation import InputOrder, MemberOrder, Order
 from tidemill_workers.runtime.ledger import Ledger
 
 _ASYNC_CONCURRENCY = 64
@@ -76,7 +78,7 @@ class EngineRunner:
         node, files, steps = plan.by_name[lease.node], input_files(lease), input_steps(lease)
         if any(is_unloaded(file) for file in files) or any(step not in item.outputs for step in steps):
             await self._ledger.inputs.submit(lease)
-        inputs = [InputOrder(file.name, file.media_type, file.digest, file.content) for file in files]
+        inputs = [self._input(file, item.cause) for file in files]
         inputs += [
             InputOrder(step[0], plan.by_name[step[0]].gives, None, item.outputs[step].content)
             for step in steps
@@ -86,7 +88,26 @@ class EngineRunner:
             inputs.append(InputOrder(cutter.name, cutter.gives, None, orjson.dumps(lease.chunk.data)))
         metadata = item.metadata if self._engine.uses_metadata else b"{}"
         options = orjson.dumps(node.options)
-        return Order(inputs, metadata, options, attempt.scratch_path, item.name, node.name, lease.attempt)
+        # A cached result must not depend on which event it was.
+        event = item.cause.event if item.cause and not self._engine.cache else None
+        return Order(
+            inputs, metadata, options, attempt.scratch_path, item.name, node.name, lease.attempt, event
+        )
+
+    def _input(self, file: StoredFile, cause: Cause | None) -> InputOrder:
+        if not (cause and isinstance(file, Member)):
+            return InputOrder(file.name, file.media_type, file.digest, file.content)
+        dataset = dict(cause.datasets.get(str(file.dataset_id), {}))
+        metadata = dataset.pop("metadata", {}) | file.metadata
+        member = MemberOrder(
+            file.need,
+            dataset or None,
+            str(file.file_id) if file.file_id else None,
+            metadata if self._engine.uses_metadata else {},
+            file.data,
+        )
+        content = file.content if file.digest else orjson.dumps(file.data)
+        return InputOrder(file.name, file.media_type, file.digest or None, content, member)
 
     async def _run_on(self, host: Host, attempt: Attempt, order: Order) -> Done:
         engine, lease = self._engine, attempt.lease
@@ -96,12 +117,16 @@ class EngineRunner:
         if key and (cached := await self._ledger.cache.submit(key)):
             return Done(lease, Output(cached, made_by), cached=True)
         cuts = _Cuts()
-        content = await host.run(order, partial(self._pass_on, attempt, cuts))
+        outcome = await host.run(order, partial(self._pass_on, attempt, cuts))
         # The count is sealed only once every chunk is committed.
         while cuts.uncommitted:
             await cuts.uncommitted.popleft()
-        results = results_to_store(lease, content) if engine.kind == "output-writer" else []
-        return Done(lease, Output(content, made_by), cache_key=key, results=results)
+        if outcome.files or outcome.metadata:
+            # Not cached, since the cache keeps no blobs.
+            files, additions = await store_additions(self._backend.blobs, outcome, attempt.scratch)
+            return Done(lease, Output(outcome.content, made_by, additions), files=files)
+        results = results_to_store(lease, outcome.content) if engine.kind == "output-writer" else []
+        return Done(lease, Output(outcome.content, made_by), cache_key=key, results=results)
 
     async def _pass_on(self, attempt: Attempt, cuts: "_Cuts", chunk: Chunk) -> None:
         file = await self._backend.blobs.put(chunk.file, attempt.scratch) if chunk.file else None
@@ -132,5 +157,6 @@ def cache_key(engine: Engine, model: Model | None, order: Order) -> bytes:
         orjson.loads(order.options),
         orjson.loads(order.metadata),
         inputs,
+        *((each.member.need, each.member.metadata, each.member.data) for each in order.inputs if each.member),
     )
     return hashlib.sha256(orjson.dumps(decisive, option=orjson.OPT_SORT_KEYS)).digest()

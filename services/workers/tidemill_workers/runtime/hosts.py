@@ -17,7 +17,7 @@ import orjson
 from tidemill import Chunk, Engine, Model, TidemillError
 from tidemill_common.blobs.store import BlobStore
 from tidemill_workers.runtime import child, invocation
-from tidemill_workers.runtime.invocation import OnChunk, Order
+from tidemill_workers.runtime.invocation import OnChunk, Order, Outcome
 
 _IDLE_SECONDS = 300
 _IMPORT_SECONDS = 600
@@ -27,7 +27,7 @@ class Host(Protocol):
     async def prepare(self, options: bytes) -> Model | None:
         """Load the model, once for each set of options."""
 
-    async def run(self, order: Order, on_chunk: OnChunk) -> bytes: ...
+    async def run(self, order: Order, on_chunk: OnChunk) -> Outcome: ...
 
 
 class LoopHost:
@@ -46,10 +46,8 @@ class LoopHost:
                     )
         return self._models[options]
 
-    async def run(self, order: Order, on_chunk: OnChunk) -> bytes:
-        return await invocation.finish_async(
-            invocation.call(self._engine, order, self._store), order, on_chunk
-        )
+    async def run(self, order: Order, on_chunk: OnChunk) -> Outcome:
+        return await invocation.run_async(self._engine, order, self._store, on_chunk)
 
 
 class ChildHost:
@@ -87,9 +85,9 @@ class ChildHost:
             self._models[options] = await self.ask("prepare", orjson.loads(options))
         return self._models[options]
 
-    async def run(self, order: Order, on_chunk: OnChunk) -> bytes:
-        output: bytes = await self.ask("run", order, on_chunk)
-        return output
+    async def run(self, order: Order, on_chunk: OnChunk) -> Outcome:
+        outcome: Outcome = await self.ask("run", order, on_chunk)
+        return outcome
 
     async def ask(self, verb: str, argument: Any, on_chunk: OnChunk | None = None) -> Any:
         self._owes_answer = True

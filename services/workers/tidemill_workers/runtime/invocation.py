@@ -1,8 +1,9 @@
 """Calling an engine: the same in the worker's loop and in a child process, which imports little else."""
 
+import copy
 import inspect
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,7 @@ from uuid import uuid4
 
 import orjson
 
-from tidemill import Chunk, Engine, Input, Model, SetupError, Task
+from tidemill import Chunk, Engine, File, Input, Model, SetupError, Task
 from tidemill.engines import Options
 from tidemill_common.blobs.store import BlobStore
 from tidemill_common.system_packages import require_packages
@@ -23,6 +24,17 @@ OnChunk = Callable[[Chunk], Awaitable[None]]
 
 
 @dataclass(slots=True)
+class MemberOrder:
+    """What an input that a rule chose has besides."""
+
+    need: str | None
+    dataset: dict[str, Any] | None
+    file_id: str | None
+    metadata: dict[str, Any]
+    data: Any
+
+
+@dataclass(slots=True)
 class InputOrder:
     """A file, with its bytes if it is small, or a result, whose `content` is JSON and which has no digest."""
 
@@ -30,6 +42,7 @@ class InputOrder:
     media_type: str
     digest: str | None
     content: bytes | None
+    member: MemberOrder | None = None
 
 
 @dataclass(slots=True)
@@ -43,6 +56,16 @@ class Order:
     item: str
     node: str
     attempt: int
+    event: dict[str, Any] | None = None
+
+
+@dataclass(slots=True)
+class Outcome:
+    """The result and each metadata record are JSON."""
+
+    content: bytes
+    files: list[File]
+    metadata: list[bytes]
 
 
 def prepare(engine: Engine, options: Options) -> Model | None:
@@ -56,39 +79,43 @@ def make_scratch(path: str) -> Path:
     return Path(path)
 
 
-def call(engine: Engine, order: Order, store: BlobStore) -> Any:
-    inputs = [
-        Input(
-            each.name,
-            each.media_type,
-            partial(_fetch, each, order.scratch, place, store),
-            orjson.loads(each.content) if each.digest is None and each.content else None,
-            orjson.loads(order.metadata),
-        )
-        for place, each in enumerate(order.inputs)
-    ]
-    scratch = partial(make_scratch, order.scratch)
-    return engine.function(
-        Task(inputs, orjson.loads(order.options), scratch, order.item, order.node, order.attempt)
-    )
+def _task_for(order: Order, store: BlobStore) -> Task:
+    inputs = []
+    for place, each in enumerate(order.inputs):
+        fetch = partial(_fetch, each, order.scratch, place, store)
+        # Copies, since an engine in the worker's loop could change what the item's other tasks are given.
+        if member := each.member and copy.deepcopy(each.member):
+            about = (member.data, member.metadata, member.need, member.dataset, member.file_id)
+            inputs.append(Input(each.name, each.media_type, fetch, *about))
+        else:
+            data = orjson.loads(each.content) if each.digest is None and each.content else None
+            inputs.append(Input(each.name, each.media_type, fetch, data, orjson.loads(order.metadata)))
+    scratch, event = partial(make_scratch, order.scratch), order.event and copy.deepcopy(order.event)
+    return Task(inputs, orjson.loads(order.options), scratch, order.item, order.node, order.attempt, event)
 
 
-async def finish_async(
-    returned: Awaitable[Any] | AsyncIterator[Any], order: Order, on_chunk: OnChunk
-) -> bytes:
+async def run_async(engine: Engine, order: Order, store: BlobStore, on_chunk: OnChunk) -> Outcome:
+    task = _task_for(order, store)
+    returned = engine.function(task)
     if inspect.isawaitable(returned):
-        return encode_result(await returned)
+        return _outcome(task, await returned)
     async for chunk in returned:
         await on_chunk(_own_chunk(chunk, order))
-    return b"{}"
+    return _outcome(task, None)
 
 
-def finish_sync(returned: Any, order: Order, on_chunk: Callable[[Chunk], None]) -> bytes:
+def run_sync(engine: Engine, order: Order, store: BlobStore, on_chunk: Callable[[Chunk], None]) -> Outcome:
+    task = _task_for(order, store)
+    returned = engine.function(task)
     if not isinstance(returned, Iterator):
-        return encode_result(returned)
+        return _outcome(task, returned)
     for chunk in returned:
         on_chunk(_own_chunk(chunk, order))
-    return b"{}"
+    return _outcome(task, None)
+
+
+def _outcome(task: Task, result: Any) -> Outcome:
+    return Outcome(encode_result(result), task.added_files, list(map(encode_result, task.added_metadata)))
 
 
 def encode_result(result: Any) -> bytes:

@@ -71,7 +71,8 @@ class Ledger:
 def _weigh(report: Report) -> int:
     size = 0
     if isinstance(report, Done) and report.output:
-        size = len(report.output.content) + sum(len(result.content) for result in report.results)
+        size = len(report.output.content) + sum(len(result.output.content) for result in report.results)
+        size += len(report.output.additions or b"") + sum(len(file.content or b"") for file in report.files)
     elif isinstance(report, Cut):
         size = len(report.chunk.dump())
     return 1 + size // _BYTES_PER_WEIGHT

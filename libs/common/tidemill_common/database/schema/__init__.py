@@ -1,0 +1,49 @@
+"""The tables. A change here needs a migration; a test compares the two.
+
+Tables that grow with every item have no foreign keys: each would cost a lookup and a row lock per insert.
+Columns of type `json` are stored and read back whole, and may hold what `jsonb` refuses, such as NUL.
+"""
+
+from tidemill_common.database.schema.access import tokens, users
+from tidemill_common.database.schema.catalog import blobs, datasets, files, folders, holds, metadata, results
+from tidemill_common.database.schema.events import event_feed, event_runs, events, groups, members
+from tidemill_common.database.schema.jobs import engines, jobs, pipeline_versions, sources
+from tidemill_common.database.schema.parts import tables
+from tidemill_common.database.schema.work import (
+    cached_outputs,
+    gaps,
+    item_aliases,
+    items,
+    pieces,
+    runs,
+    tasks,
+)
+
+__all__ = [
+    "blobs",
+    "cached_outputs",
+    "datasets",
+    "engines",
+    "event_feed",
+    "event_runs",
+    "events",
+    "files",
+    "folders",
+    "gaps",
+    "groups",
+    "holds",
+    "item_aliases",
+    "items",
+    "jobs",
+    "members",
+    "metadata",
+    "pieces",
+    "pipeline_versions",
+    "results",
+    "runs",
+    "sources",
+    "tables",
+    "tasks",
+    "tokens",
+    "users",
+]

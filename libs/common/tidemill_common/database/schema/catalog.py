@@ -1,0 +1,136 @@
+"""Folders, datasets, and what they hold."""
+
+from sqlalchemy import BigInteger, Boolean, Column, Index, LargeBinary, Table, Text, UniqueConstraint, text
+from sqlalchemy.dialects.postgresql import JSON, JSONB
+
+from tidemill_common.database.schema.parts import (
+    Instant,
+    chain,
+    flag,
+    identity,
+    link,
+    required,
+    sparse_index,
+    stamp,
+    tables,
+)
+
+folders = Table(
+    "folders",
+    tables,
+    identity(),
+    required("path", Text),
+    link("owner_id", "users"),
+    # A row keeps its path for good, since runs name it. Using the path again brings the folder back.
+    flag("removed"),
+    stamp(),
+    UniqueConstraint("path"),
+)
+
+datasets = Table(
+    "datasets",
+    tables,
+    identity(),
+    required("folder_id", BigInteger),
+    required("owner_id", BigInteger),
+    required("name", Text),
+    flag("name_is_path"),
+    # The job and the item key that it was ingested under.
+    Column("job_id", BigInteger),
+    Column("key", LargeBinary),
+    # By a user, so its job leaves it where it is.
+    flag("moved"),
+    chain(),
+    stamp(),
+    UniqueConstraint("job_id", "key"),
+    Index("datasets_of_folder", "folder_id", "id"),
+    Index("datasets_named", "folder_id", text("md5(name)")),
+    Index("datasets_of_job", "job_id", "id"),
+    Index("datasets_of_owner", "owner_id", "id"),
+)
+
+files = Table(
+    "files",
+    tables,
+    identity(),
+    required("dataset_id", BigInteger),
+    required("name", Text),
+    required("media_type", Text),
+    required("size", BigInteger),
+    required("digest", Text),
+    # False once a newer file of its name is in the dataset.
+    required("current", Boolean, default="true"),
+    chain(),
+    Column("run_id", BigInteger),
+    Column("item_id", BigInteger),
+    stamp(),
+    Index("files_of_dataset", "dataset_id", "id"),
+    Index("files_named", "dataset_id", text("md5(name)")),
+    Index("files_of_run", "run_id", "dataset_id"),
+    Index("files_of_blob", "digest"),
+)
+
+# A record is on one of a dataset, a file and a folder.
+metadata = Table(
+    "metadata",
+    tables,
+    identity(),
+    Column("dataset_id", BigInteger),
+    Column("file_id", BigInteger),
+    Column("folder_id", BigInteger),
+    # Only for a folder's, since several users may share a folder.
+    Column("owner_id", BigInteger),
+    required("content", JSONB),
+    Column("run_id", BigInteger),
+    # The engine that gave it.
+    Column("engine", Text),
+    chain(),
+    stamp(),
+    sparse_index("metadata_of_dataset", "dataset_id", "id"),
+    sparse_index("metadata_of_file", "file_id", "id"),
+    sparse_index("metadata_of_folder", "folder_id", "id"),
+    Index(
+        "metadata_content", "content", postgresql_using="gin", postgresql_ops={"content": "jsonb_path_ops"}
+    ),
+)
+
+# Of a dataset's results of one node, the current one has the highest item_id.
+results = Table(
+    "results",
+    tables,
+    identity(),
+    required("dataset_id", BigInteger),
+    required("node", Text),
+    required("item_id", BigInteger),
+    required("run_id", BigInteger),
+    required("engine", Text),
+    required("kind", Text),
+    required("content", JSON),
+    required("provenance", JSON),
+    stamp(),
+    UniqueConstraint("dataset_id", "node", "item_id"),
+    Index("results_of_run", "run_id", "id"),
+)
+
+blobs = Table(
+    "blobs",
+    tables,
+    Column("digest", Text, primary_key=True),
+    # Null where the bytes are in the blob store.
+    Column("content", LargeBinary),
+    # When the collector next looks at it. Null while a file is known to name it.
+    Column("collect_at", Instant),
+    sparse_index("blobs_to_collect", "collect_at"),
+)
+
+# Keeps a deleted file's blob until the item is done, the group has ended, or the event has been taken.
+holds = Table(
+    "holds",
+    tables,
+    identity(),
+    required("digest", Text),
+    Column("item_id", BigInteger),
+    Column("group_id", BigInteger),
+    Column("event_id", BigInteger),
+    Index("holds_of_blob", "digest"),
+)
