@@ -13,21 +13,21 @@ import pyarrow as pa
 from tidemill_common.tables.parquet import read_batches, read_schema
 from tidemill_common.tables.values import Values
 
-MEMORY_MB = 192
+MEMORY_MB = 128
 # A join or a grouping holds some pages of each column at once.
 MEMORY_MB_PER_COLUMN = 2
-THREADS = 2
 
 Conversion = Callable[[Values], Values]
 
 
 @contextmanager
 def spilling_database(scratch: Path, columns: int) -> Iterator[duckdb.DuckDBPyConnection]:
+    pa.default_memory_pool().release_unused()
     scratch.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
         config: dict[str, Any] = {
             "memory_limit": f"{MEMORY_MB + MEMORY_MB_PER_COLUMN * columns}MB",
-            "threads": THREADS,
+            "threads": 1,  # Each thread needs memory of its own, and Arrow decodes on the other cores.
             "temp_directory": folder,
             "preserve_insertion_order": False,
             "autoinstall_known_extensions": False,
