@@ -1,5 +1,6 @@
 import asyncio
 import os
+import random
 import shutil
 import tracemalloc
 from datetime import UTC, datetime
@@ -8,6 +9,7 @@ import orjson
 import pytest
 from pydantic import ValidationError
 
+from tests.ingest.listing import listing, write
 from tests.support.web import wav
 from tidemill import BadInput, SetupError, TidemillError
 from tidemill_common.patterns import Glob
@@ -26,13 +28,7 @@ def source(open_source, root):
 
 
 def put(path, content=b"text"):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content)
-    return path
-
-
-async def listing(source):
-    return {entry.name: entry async for entry in source.entries({}, refresh=False)}
+    return write(path, content, modified=None)
 
 
 async def test_files_are_listed_and_fetched_at_any_depth(source, root, scratch):
@@ -218,3 +214,32 @@ async def test_a_large_file_is_copied_in_flat_memory(source, root, scratch):
     assert file.content.parent == scratch()
     assert file.content.read_bytes() == path.read_bytes()
     assert peak < entry.size / 5
+
+
+async def test_a_poll_lists_little_and_misses_no_change(source, root):
+    chance, state = random.Random(1), {}
+    paths = [write(root / f"{number % 3}/{number}.txt") for number in range(400)]
+    seen = {(name, entry.version) for name, entry in (await listing(source, state)).items()}
+    for step in range(40):
+        assert await listing(source, state) == {}
+        path = paths.pop(chance.randrange(len(paths)))
+        if (change := step % 4) == 0:
+            write(path, b"txet", modified=step + 1)
+        elif change == 1:
+            write(path, b"longer")
+        elif change == 2:
+            path.rename(root / f"moved-{step}.txt")
+        else:
+            path.unlink()
+        polled = await listing(source, state)
+        assert len(polled) < 20
+        seen |= {(name, entry.version) for name, entry in polled.items()}
+        assert {(name, entry.version) for name, entry in (await listing(source)).items()} <= seen
+    assert len([entry async for entry in source.entries(state, refresh=True)]) == 390
+
+
+async def test_a_file_that_had_not_settled_is_listed_again(open_source, source, root):
+    state = {}
+    put(root / "a.txt")
+    assert not (await listing(open_source(folder, path=str(root), settle="PT1H"), state))["a.txt"].settled
+    assert (await listing(source, state))["a.txt"].settled

@@ -1,8 +1,16 @@
 from email.utils import formatdate
+from hashlib import sha256
+from itertools import count
 
 import pytest
+from pydantic import ValidationError
 
-from tidemill_workers.ingest.adapters.url import TRUST_SECONDS, url
+from tests.ingest.listing import fetched, listing
+from tests.support.web import WebServer
+from tidemill_workers.ingest.adapters.rss import rss
+from tidemill_workers.ingest.adapters.url import SAMPLE_BYTES, TRUST_SECONDS, url
+
+LARGE = b"x" * (2 * SAMPLE_BYTES)
 
 
 @pytest.fixture
@@ -26,14 +34,20 @@ def version(open_source, web, state):
 @pytest.mark.parametrize(
     "headers",
     [
-        pytest.param(lambda count: {}, id="honest ETag"),
-        pytest.param(lambda count: {"ETag": None}, id="no validators"),
-        pytest.param(lambda count: {"ETag": f'"{count}"'}, id="ETag changes on every request"),
-        pytest.param(lambda count: {"ETag": '"1"', "Last-Modified": formatdate(2**32)}, id="just modified"),
+        pytest.param(lambda number: {}, id="honest ETag"),
+        pytest.param(lambda number: {"ETag": None}, id="no validators"),
+        pytest.param(lambda number: {"ETag": f'"{number}"'}, id="ETag changes on every request"),
+        pytest.param(lambda number: {"ETag": '"1"', "Last-Modified": formatdate(2**32)}, id="just modified"),
     ],
 )
-async def test_the_version_changes_exactly_when_the_content_does(version, headers):
-    versions = [await version({"body": body, "headers": headers(n)}) for n, body in enumerate("aabba")]
+@pytest.mark.parametrize("start", [b"", LARGE], ids=["small", "large"])
+async def test_the_version_changes_exactly_when_the_content_does(version, headers, start):
+    numbers = count()
+
+    def serving(end):
+        return lambda _: {"body": start + end.encode(), "headers": headers(next(numbers))}
+
+    versions = [await version(serving(end)) for end in "aabba"]
     assert [versions.index(found) for found in versions] == [0, 0, 2, 2, 4]
 
 
@@ -50,3 +64,66 @@ async def test_last_modified_is_sent_back(version, web):
     first = await version({"body": "a", "headers": {"ETag": None, "Last-Modified": modified}})
     assert await version({"status": 304}) == first
     assert web.requests[1].headers["If-Modified-Since"] == modified
+
+
+async def test_a_small_file_is_transferred_once(open_source, web, scratch):
+    web.serve({"/a.txt": {"body": "text", "headers": {"ETag": None}}})
+    source = open_source(url, url=web.url("/a.txt"))
+    entry = (await listing(source))["a.txt"]
+    assert (entry.size, await fetched(source, entry, scratch), len(web.requests)) == (4, b"text", 1)
+
+
+@pytest.mark.parametrize("headers", [{}, {"ETag": None, "Last-Modified": formatdate(10**9, usegmt=True)}])
+async def test_a_large_file_with_a_validator_is_listed_by_its_start(
+    open_source, web, state, scratch, headers
+):
+    source = open_source(url, url=web.url("/a.txt"))
+    whole = {"body": LARGE, "headers": headers}
+    endless = whole | {"stall": SAMPLE_BYTES + 1}
+    web.serve({"/a.txt": lambda request: whole if "If-None-Match" in request.headers else endless})
+    entry = (await listing(source, state))["a.txt"]
+    state["read_at"] -= TRUST_SECONDS
+    assert (await listing(source, state))["a.txt"] == entry
+    web.serve({"/a.txt": whole})
+    assert (entry.size, await fetched(source, entry, scratch)) == (len(LARGE), LARGE)
+
+
+async def test_a_validator_that_comes_late_makes_no_new_version(version):
+    first = await version({"body": LARGE, "headers": {"ETag": None}})
+    assert [await version({"body": LARGE}) for _ in range(2)] == [first, first]
+
+
+async def test_a_state_that_holds_only_a_digest_makes_no_new_version(version, web, state):
+    digest = sha256(LARGE).hexdigest()
+    state.update(key=web.url("/notes.txt?key=hunter2"), digest=digest, changes=3, conditions={}, read_at=0)
+    assert await version({"body": LARGE}) == f"3-{digest}"
+
+
+@pytest.mark.parametrize("adapter", [url, rss], ids=["url", "rss"])
+@pytest.mark.parametrize(
+    ("login", "header"),
+    [({"username": "ana", "password": "pw "}, "Basic YW5hOnB3IA=="), ({"token": "abc\n"}, "Bearer abc")],
+)
+async def test_a_login_goes_to_the_sources_own_origin_alone(
+    open_source, web, scratch, adapter, login, header
+):
+    feed = '<rss><channel><item><title>a</title><enclosure url="{BASE}/out"/></item></channel></rss>'
+    with WebServer() as other:
+        web.serve(
+            {
+                "/rss": {"body": feed},
+                "/url": {"redirect": "/out"},
+                "/out": {"redirect": other.url("/media/a")},
+            }
+        )
+        source = open_source(adapter, url=web.url(f"/{adapter.name}").replace("//", "//old:old@"), **login)
+        (entry,) = (await listing(source)).values()
+        await source.fetch(entry.locator, scratch)
+    assert [request.headers["Authorization"] for request in web.requests] == [header, header]
+    assert [request.headers["Authorization"] for request in other.requests] == [None]
+
+
+@pytest.mark.parametrize("login", [{"password": "a"}, {"username": "a", "password": "a", "token": "a"}])
+def test_a_login_that_is_unclear_is_refused(login):
+    with pytest.raises(ValidationError, match="or else a `token`"):
+        url.settings(url="https://example.org/a", **login)

@@ -1,35 +1,44 @@
 """The URLs of web sources: their settings, their spelling, and the file names that they suggest."""
 
 import re
+from base64 import b64encode
+from typing import Self
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import Field, model_validator
 
-from tidemill_common.access.guard import WEB_SCHEMES
 from tidemill_common.access.redaction import HIDDEN, redact_url
+from tidemill_workers.ingest.adapters.fields import Login, Secret, SourceSettings, Token, WebAddress, revealed
 
 _STRAY_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
 
 
-class WebSettings(BaseModel):
-    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True, str_strip_whitespace=True)
+class WebSettings(SourceSettings):
+    url: WebAddress = Field(repr=False, description="An http or https address.")
 
-    url: str = Field(max_length=8000, repr=False, description="An http or https address.")
 
-    @field_validator("url")
-    @classmethod
-    def _on_the_web(cls, url: str) -> str:
-        try:
-            parts = urlsplit(url)
-            valid = parts.scheme in WEB_SCHEMES and parts.hostname and parts.port != 0
-        except ValueError:
-            valid = False
-        if not valid:
-            raise ValueError(
-                "Write an http or https address, beginning with https://, and percent-encode any / ? or # in a "
-                "password. For local files, use the folder adapter."
-            )
-        return url
+class SignedInWebSettings(WebSettings):
+    username: Login = None
+    password: Secret = None
+    token: Token = Field(default=None, description="A bearer token.")
+
+    @model_validator(mode="after")
+    def _one_way_to_sign_in(self) -> Self:
+        if self.password and (self.token or not self.username):
+            raise ValueError("Give a `username` with its `password`, or else a `token`.")
+        return self
+
+    def credential_host(self) -> str | None:
+        return urlsplit(self.url).hostname
+
+    def authorization(self) -> str:
+        if self.token:
+            return f"Bearer {revealed(self.token)}"
+        return basic_authorization(self.username, revealed(self.password)) if self.username else ""
+
+
+def basic_authorization(username: str, password: str) -> str:
+    return "Basic " + b64encode(f"{username}:{password}".encode()).decode()
 
 
 def resolve(base: str, reference: str) -> str:

@@ -4,57 +4,41 @@ import asyncio
 import os
 import shutil
 import stat
-import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import Field
 
 from tidemill import Entry, File, Reach, SetupError, SourceContext, TidemillError, adapter
 from tidemill_common.catalog.media_types import HEAD_BYTES, identify
-from tidemill_common.durations import Duration
 from tidemill_common.patterns import Glob
-from tidemill_workers.ingest.adapters.scanning import Stamp, printable, scan
+from tidemill_workers.ingest.adapters.fields import Pattern, SourceSettings
+from tidemill_workers.ingest.adapters.scanning import Stamp, date_of, digests_of, printable, scan, shard_of
+from tidemill_workers.ingest.adapters.settling import DEFAULT_SETTLE, Settle, time_to_settle, with_settled
 
 # Up to this size, reading a file costs less than handing it to a thread.
 SMALL_BYTES = 256 << 10
-# A listing waits this long at most for files to settle. The others are left to a later run.
-MAX_WAIT_SECONDS = 10
 
 _FOLDER_FLAGS = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
 # Without O_NONBLOCK, opening a FIFO that has taken a file's place would hang the worker.
 _FILE_FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 
 
-class FolderSettings(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class FolderSettings(SourceSettings):
     path: str = Field(min_length=1, max_length=4096, description="A folder, or one file.")
-    pattern: str | None = Field(
-        default=None, min_length=1, max_length=500, description="A glob, such as *.mp3."
-    )
-    settle: Duration = Field(
-        default=timedelta(seconds=2), description="How long a file must hold still. PT0S turns it off."
-    )
-
-    @field_validator("pattern")
-    @classmethod
-    def _glob(cls, pattern: str | None) -> str | None:
-        if pattern:
-            Glob(pattern)
-        return pattern
+    pattern: Pattern = None
+    settle: Settle = DEFAULT_SETTLE
 
 
 class FolderSource:
     def __init__(self, settings: FolderSettings, context: SourceContext) -> None:
         self._path = settings.path
         self._glob = Glob(settings.pattern) if settings.pattern else None
-        self._settle = settings.settle.total_seconds()
+        self._settle = settings.settle
         self._context = context
 
     def reach(self) -> Reach:
@@ -65,21 +49,24 @@ class FolderSource:
             found = await asyncio.to_thread(scan, self._root, self._glob, self._context)
         except OSError as error:
             raise _unreadable(self._path, error) from None
-        now, wait = time.time(), 0.0
-        young: dict[str, Stamp] = {}
-        for path, stamp in found.files.items():
-            remaining = self._time_to_settle(stamp, now)
-            if remaining <= 0:
-                yield self._entry(path, stamp)
-            elif remaining <= MAX_WAIT_SECONDS:
-                young[path], wait = stamp, max(wait, remaining)
-            else:
-                yield self._entry(path, stamp, settled=False)
-        if young:
-            await asyncio.sleep(now + wait - time.time())
-            unchanged = set(await asyncio.to_thread(self._unchanged, young))
-            for path, stamp in young.items():
-                yield self._entry(path, stamp, settled=path in unchanged)
+        digests = await asyncio.to_thread(digests_of, found.files)
+        listed = [] if refresh else state.get("listed", [])
+        same = {shard for shard, digest in enumerate(listed) if digest == digests[shard]}
+
+        async def changed() -> AsyncIterator[tuple[str, float]]:
+            for path, stamp in found.files.items():
+                if shard_of(path) not in same:
+                    yield path, stamp.changed / 1e9
+
+        async def unchanged(paths: list[str]) -> set[str]:
+            return await asyncio.to_thread(self._unchanged, {path: found.files[path] for path in paths})
+
+        if digests != listed:
+            async for path, settled in with_settled(changed(), self._settle, unchanged):
+                if not settled:
+                    digests[shard_of(path)] = ""
+                yield self._entry(path, found.files[path], settled)
+        state["listed"] = digests
         # Raised last, so that one closed folder does not hold back the others.
         if found.errors:
             raise _unreadable(found.errors[0].filename, found.errors[0])
@@ -96,7 +83,7 @@ class FolderSource:
             if not stat.S_ISREG(status.st_mode):
                 raise SetupError(f"{name} is no longer a regular file.")
             stamp = Stamp.of(status)
-            if stamp.version != version and self._time_to_settle(stamp, time.time()) > 0:
+            if stamp.version != version and time_to_settle(stamp.changed / 1e9, self._settle) > 0:
                 raise TidemillError(f"{name} is still being written.")
             content: bytes | Path
             if stamp.size <= SMALL_BYTES:
@@ -122,24 +109,16 @@ class FolderSource:
     def _name(self, path: str) -> str:
         return printable(path or os.path.basename(self._path))
 
-    def _time_to_settle(self, stamp: Stamp, now: float) -> float:
-        # Never more than `settle`: a file server's clock may be ahead.
-        return min(self._settle, stamp.changed / 1e9 + self._settle - now)
-
-    def _unchanged(self, files: dict[str, Stamp]) -> list[str]:
-        unchanged = []
+    def _unchanged(self, files: dict[str, Stamp]) -> set[str]:
+        unchanged = set()
         for path, stamp in files.items():
             with suppress(OSError):
                 if Stamp.of(os.stat(self._absolute(path))) == stamp:
-                    unchanged.append(path)
+                    unchanged.add(path)
         return unchanged
 
-    def _entry(self, path: str, stamp: Stamp, *, settled: bool = True) -> Entry:
-        name, version = self._name(path), stamp.version
-        try:
-            date = datetime.fromtimestamp(stamp.modified / 1e9, UTC)
-        except (ValueError, OverflowError):
-            date = None
+    def _entry(self, path: str, stamp: Stamp, settled: bool) -> Entry:
+        name, version, date = self._name(path), stamp.version, date_of(stamp.modified / 1e9)
         # Latin-1 carries any bytes through JSON.
         locator = [os.fsencode(path).decode("latin-1"), version]
         return Entry(

@@ -6,12 +6,13 @@ from typing import Any
 
 from tidemill import BadInput, Entry, File, Reach, SourceContext, adapter
 from tidemill_common.catalog.media_types import stated_type
-from tidemill_workers.ingest.adapters.addresses import WebSettings
+from tidemill_workers.ingest.adapters.addresses import SignedInWebSettings
 
 
 class FeedSource:
-    def __init__(self, settings: WebSettings, context: SourceContext) -> None:
+    def __init__(self, settings: SignedInWebSettings, context: SourceContext) -> None:
         self._url = settings.url
+        self._authorization = settings.authorization()
         self._context = context
 
     def reach(self) -> Reach:
@@ -21,17 +22,19 @@ class FeedSource:
         from tidemill_workers.ingest.adapters.feeds.polling import poll
         from tidemill_workers.ingest.adapters.transfer import Web
 
-        async for entry in poll(Web(self._context.http, self._url), self._url, state, refresh=refresh):
+        web = Web(self._context.http, self._url, authorization=self._authorization)
+        async for entry in poll(web, self._url, state, refresh=refresh):
             yield entry
 
     async def fetch(self, locator: dict[str, str], scratch: Callable[[], Path]) -> list[File]:
         from tidemill_workers.ingest.adapters.download import download
         from tidemill_workers.ingest.adapters.transfer import Web
 
-        file = await download(Web(self._context.http, self._url), locator["url"], scratch, locator["type"])
+        web = Web(self._context.http, self._url, authorization=self._authorization)
+        file = await download(web, locator["url"], scratch, locator["type"])
         if file.media_type == "text/html" and stated_type(locator["type"]) != "text/html":
             raise BadInput(f"The enclosure {file.name} holds a web page, such as an error or sign-in page.")
         return [file]
 
 
-rss = adapter("rss", settings=WebSettings)(FeedSource)
+rss = adapter("rss", settings=SignedInWebSettings)(FeedSource)

@@ -4,7 +4,10 @@ import os
 import stat
 from collections import deque
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from hashlib import blake2b
 from typing import NamedTuple
+from zlib import crc32
 
 import structlog
 
@@ -26,6 +29,8 @@ _HOUSEKEEPING = frozenset(
         "system volume information",
     }
 )
+# A listing is remembered as this many digests, so that one new file has few others listed with it.
+SHARDS = 256
 
 log = structlog.get_logger()
 
@@ -58,6 +63,25 @@ def printable(path: str) -> str:
     return path if path.isascii() else os.fsencode(path).decode(errors="backslashreplace")
 
 
+def date_of(seconds: float) -> datetime | None:
+    try:
+        return datetime.fromtimestamp(seconds, UTC)
+    except (ValueError, OverflowError):
+        return None
+
+
+def shard_of(path: str) -> int:
+    return crc32(path.encode(errors="surrogatepass")) % SHARDS
+
+
+def digests_of(files: dict[str, Stamp]) -> list[str]:
+    """For each shard, a digest of its files' paths and versions."""
+    digests = [blake2b(digest_size=12) for _ in range(SHARDS)]
+    for path, stamp in files.items():
+        digests[shard_of(path)].update(f"{path}\0{stamp.version}\0".encode(errors="surrogatepass"))
+    return [digest.hexdigest() for digest in digests]
+
+
 def scan(root: str, glob: Glob | None, context: SourceContext) -> Scan:
     status = os.stat(root)
     if stat.S_ISREG(status.st_mode):
@@ -81,7 +105,7 @@ def scan(root: str, glob: Glob | None, context: SourceContext) -> Scan:
         if prefix and any(child.name == IGNORE_MARK for child in children):
             continue
         for child in children:
-            if _is_left_out(child.name):
+            if is_left_out(child.name):
                 continue
             path = prefix + child.name
             try:
@@ -100,7 +124,7 @@ def scan(root: str, glob: Glob | None, context: SourceContext) -> Scan:
     return found
 
 
-def _is_left_out(name: str) -> bool:
+def is_left_out(name: str) -> bool:
     name = name.lower()
     return name.startswith((".", "~$")) or name.endswith(_LEFT_OUT_ENDINGS) or name in _HOUSEKEEPING
 

@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from http.client import responses
@@ -20,6 +20,7 @@ from tidemill_workers.ingest.adapters.addresses import resolve
 MAX_REDIRECTS = 20
 MAX_REQUESTS = 200
 MAX_RETRY_AFTER = 30
+MAX_DOCUMENT_BYTES = 64 << 20
 # The pauses between tries that get no further. Short, since the task is retried too.
 PAUSES = (0.2, 0.6)
 # A resumed transfer asks for these bytes again: if they differ, the parts do not belong together.
@@ -40,13 +41,30 @@ class Sink(Protocol):
 
 @dataclass(frozen=True)
 class Answer:
-    """`url` is where the body finally came from. `conditions` are headers that ask whether it has changed."""
+    """`url` is where the body finally came from. `conditions` are headers that ask whether it has changed.
+
+    `size` is the body's, if the server states it. `whole` is false if only a sample was read.
+    """
 
     url: str
     media_type: str
     charset: str | None
     file_name: str
     conditions: dict[str, str]
+    size: int | None
+    whole: bool = True
+
+
+class InMemory:
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self.data = bytearray()
+
+    async def restart(self) -> None:
+        self.data.clear()
+
+    async def write(self, data: bytes) -> None:
+        self.data += data
 
 
 class _Setback(Exception):
@@ -58,14 +76,16 @@ class _Setback(Exception):
 
 
 class Web:
-    """Requests for one source. The credentials in the source's URL go to that server alone."""
+    """Requests for one source. `authorization`, or else the login in its URL, goes to that server alone."""
 
     def __init__(
         self,
         http: aiohttp.ClientSession,
         source_url: str,
         middlewares: tuple[aiohttp.ClientMiddlewareType, ...] | None = None,
+        authorization: str = "",
     ) -> None:
+        self._authorization = authorization
         self._http = http
         self._middlewares = middlewares
         self._source_url = source_url
@@ -76,10 +96,16 @@ class Web:
         assert answer is not None
         return answer
 
+    async def document(self, url: str) -> bytes:
+        body = InMemory(MAX_DOCUMENT_BYTES)
+        await self.get(url, body, document=True)
+        return bytes(body.data)
+
     async def get_if_changed(
-        self, url: str, sink: Sink, conditions: Mapping[str, str], *, document: bool = False
+        self, url: str, sink: Sink, conditions: Mapping[str, str], *, document: bool = False, sample: int = 0
     ) -> Answer | None:
-        transfer = _Transfer(self, url, sink, conditions, document)
+        """With `sample`, reading stops past so many bytes if the server gives a way to ask about changes."""
+        transfer = _Transfer(self, url, sink, conditions, document, sample)
         pauses, furthest = list(PAUSES), 0
         for _ in range(MAX_REQUESTS):
             wait, stalled = 0.0, False
@@ -102,9 +128,10 @@ class Web:
         target = url
         for _ in range(MAX_REDIRECTS + 1):
             try:
+                signed_in, login = self._signed_in(target)
                 response = await self._http.get(
-                    self._signed_in(target),
-                    headers=headers,
+                    signed_in,
+                    headers={**headers, **login},
                     allow_redirects=False,
                     middlewares=self._middlewares,
                 )
@@ -120,29 +147,35 @@ class Web:
             target = resolve(target, response.headers["Location"])
         raise SetupError(_failure(url, f"it redirects more than {MAX_REDIRECTS} times"))
 
-    def _signed_in(self, address: str) -> URL:
+    def _signed_in(self, address: str) -> tuple[URL, dict[str, str]]:
         source, exact = URL(self._source_url), URL(resolve("", address), encoded=True)
         url = URL(address)
         upgraded = url.scheme == "https" and url.is_default_port() and source.is_default_port()
         same_server = url.host == source.host and (
             upgraded or (url.scheme, url.port) == (source.scheme, source.port)
         )
-        if same_server and url.raw_user is None:
+        login = {}
+        if same_server and self._authorization:
+            url, login = url.with_user(None), {"Authorization": self._authorization}
+        elif same_server and url.raw_user is None:
             url = url.with_user(source.user).with_password(source.password)
         # The host as yarl normalises it, and the rest as it was written.
-        return URL.build(
+        built = URL.build(
             scheme=url.scheme,
             authority=url.raw_authority,
             path=exact.raw_path,
             query_string=exact.raw_query_string,
             encoded=True,
         )
+        return built, login
 
 
 class _Transfer:
-    def __init__(self, web: Web, url: str, sink: Sink, conditions: Mapping[str, str], document: bool) -> None:
+    def __init__(
+        self, web: Web, url: str, sink: Sink, conditions: Mapping[str, str], document: bool, sample: int
+    ) -> None:
         self._web, self._url, self._sink = web, url, sink
-        self._conditions, self._document = conditions, document
+        self._conditions, self._document, self._sample = conditions, document, sample
         self.size = 0
         self._total: int | None = None
         self._tail = b""
@@ -170,6 +203,8 @@ class _Transfer:
                 self._check_size(self.size)
                 self._tail = (self._tail + data[-OVERLAP:])[-OVERLAP:]
                 await self._sink.write(data)
+                if 0 < self._sample < self.size and self._answer and self._answer.conditions:
+                    return replace(self._answer, whole=False)
             self._check_whole(response)
         return self._answer
 
@@ -214,6 +249,7 @@ class _Transfer:
             charset=response.charset,
             file_name=(disposition and disposition.filename) or "",
             conditions=_conditions(response),
+            size=self._total,
         )
 
     def _check_size(self, size: int) -> None:
@@ -232,6 +268,16 @@ class _Transfer:
             raise _Setback(
                 "the server sends no length, and the download was cut off at another place each time"
             )
+
+
+async def start_of(refusal: aiohttp.ClientResponse) -> str:
+    """As much of a refusal's body as names its cause."""
+    async with refusal:
+        try:
+            start = await refusal.content.readexactly(4096)
+        except asyncio.IncompleteReadError as short:
+            start = short.partial
+    return start.decode(errors="replace")
 
 
 def _failure(url: str, cause: str) -> str:
