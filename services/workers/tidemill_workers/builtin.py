@@ -4,9 +4,24 @@ from tidemill_workers.chunk.engine import chunk
 from tidemill_workers.cognition.transcribe.engine import transcribe
 from tidemill_workers.cognition.translate.engine import translate
 from tidemill_workers.ingest.adapters.folder import folder
+from tidemill_workers.ingest.adapters.hdfs import hdfs
 from tidemill_workers.ingest.adapters.rss import rss
+from tidemill_workers.ingest.adapters.s3 import s3
+from tidemill_workers.ingest.adapters.sftp import sftp
 from tidemill_workers.ingest.adapters.stream import stream
 from tidemill_workers.ingest.adapters.url import url
 from tidemill_workers.output_writer.engine import output_writer
 
-__all__ = ["chunk", "folder", "output_writer", "rss", "stream", "transcribe", "translate", "url"]
+__all__ = [
+    "chunk",
+    "folder",
+    "hdfs",
+    "output_writer",
+    "rss",
+    "s3",
+    "sftp",
+    "stream",
+    "transcribe",
+    "translate",
+    "url",
+]
