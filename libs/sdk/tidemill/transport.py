@@ -7,6 +7,7 @@ from datetime import date, time
 from ipaddress import ip_address
 from json import dumps
 from typing import Any
+from urllib.parse import quote
 
 import httpx
 
@@ -111,6 +112,18 @@ class Transport:
         status, title = response.status_code, response.reason_phrase
         detail = f"{self.url} answered {status} {title}. Check that it is Tidemill's address."
         return {"type": "about:blank", "title": title, "status": status, "detail": detail}
+
+
+class Calls:
+    """Some of the methods of `Client`."""
+
+    _api: Transport
+
+
+def path_of(collection: str, its_id: str, *below: str) -> str:
+    # Dots too, so that ".." stays an id.
+    segment = quote(str(its_id), safe="", errors="replace").replace(".", "%2E")
+    return "/".join(("", collection, segment, *below))
 
 
 def _is_loopback(host: str) -> bool:

@@ -1,0 +1,24 @@
+"""Users and tokens."""
+
+from tidemill.transport import Calls, Json, path_of
+
+
+class AccountCalls(Calls):
+    def me(self) -> Json:
+        return self._api.call("GET", "/me")
+
+    def create_user(self, name: str, *, admin: bool = False) -> Json:
+        return self._api.call("POST", "/users", {"name": name, "admin": admin})
+
+    def users(self) -> list[Json]:
+        return list(self._api.pages("/users"))
+
+    def create_token(self, name: str, *, user: str | None = None) -> Json:
+        """Its value is in `token`, and cannot be read again. `user` is an id, and by default yours."""
+        return self._api.call("POST", path_of("users", user or self.me()["id"], "tokens"), {"name": name})
+
+    def tokens(self, *, user: str | None = None) -> list[Json]:
+        return list(self._api.pages(path_of("users", user or self.me()["id"], "tokens")))
+
+    def revoke_token(self, token_id: str) -> None:
+        self._api.call("DELETE", path_of("tokens", token_id))

@@ -1,0 +1,40 @@
+"""What output writers have stored."""
+
+from collections.abc import Iterator
+
+from tidemill.transport import Calls, Json, path_of
+
+
+class ResultCalls(Calls):
+    def dataset_results(self, dataset_id: str, *, content: bool = False) -> list[Json]:
+        """The current result of each node."""
+        return list(self._api.pages(path_of("datasets", dataset_id, "results"), content=content))
+
+    def results(
+        self,
+        *,
+        job: str | None = None,
+        run: str | None = None,
+        folder: str | None = None,
+        limit: int | None = None,
+    ) -> list[Json]:
+        """The current results, without their content."""
+        return list(self._api.pages("/results", limit, job=job, run=run, folder=folder))
+
+    def iter_results(
+        self, *, job: str | None = None, run: str | None = None, folder: str | None = None
+    ) -> Iterator[Json]:
+        """The current results with their `content`, fetched a page at a time."""
+        return self._api.pages("/results", job=job, run=run, folder=folder, content=True)
+
+    def result(self, result_id: str) -> Json:
+        """The result's own content: a transcript has `segments`."""
+        return self._api.call("GET", path_of("results", result_id))
+
+    def result_text(self, result_id: str, format: str = "txt") -> str:
+        """The result as `txt`, `srt`, `vtt` or `json`."""
+        with self._api.stream("GET", path_of("results", result_id), format=format) as response:
+            return response.read().decode()
+
+    def provenance(self, result_id: str) -> Json:
+        return self._api.call("GET", path_of("results", result_id, "provenance"))
