@@ -1,0 +1,1 @@
+"""Tables, views and queries of a database, read as Arrow."""
