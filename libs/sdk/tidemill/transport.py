@@ -18,6 +18,8 @@ Json = dict[str, Any]
 _PAGE = 1000
 # Above the longest that the server takes to preview a job, and that one call waits for a run.
 _TIMEOUT = httpx.Timeout(90, connect=10)
+# The answer waits until the bytes are durable, which for a large file on S3 is another upload.
+_UPLOAD_TIMEOUT = httpx.Timeout(90, connect=10, read=6 * 3600)
 
 
 class ApiError(TidemillError):
@@ -57,16 +59,20 @@ class Transport:
 
     @contextmanager
     def stream(
-        self, method: str, path: str, body: Any = None, headers: dict[str, str] | None = None, **query: Any
+        self, method: str, path: str, /, body: Any = None, headers: dict[str, str] | None = None, **query: Any
     ) -> Iterator[httpx.Response]:
-        # Escaped to ASCII, so that the server, and not an encoder, says what is wrong with broken text.
-        content = None if body is None else dumps(body, default=_as_text)
+        content = None if body is None else as_json(body)
         sent = {"Content-Type": "application/json"} if content else {}
         params = {name: _encodable(value) for name, value in query.items() if value is not None}
+        with self._send(
+            method, path, content=content, params=params, headers=sent | (headers or {})
+        ) as response:
+            yield response
+
+    @contextmanager
+    def _send(self, method: str, path: str, **request: Any) -> Iterator[httpx.Response]:
         try:
-            with self._http.stream(
-                method, path, content=content, params=params, headers=sent | (headers or {})
-            ) as response:
+            with self._http.stream(method, path, **request) as response:
                 if not response.is_success:
                     response.read()
                     raise ApiError(response.status_code, self._problem(response))
@@ -78,17 +84,25 @@ class Transport:
             ) from None
 
     def call(
-        self, method: str, path: str, body: Any = None, headers: dict[str, str] | None = None, **query: Any
+        self, method: str, path: str, /, body: Any = None, headers: dict[str, str] | None = None, **query: Any
     ) -> Json:
         with self.stream(method, path, body, headers, **query) as response:
-            response.read()
+            return self._answer(response)
+
+    def post_parts(self, path: str, parts: list[tuple[str, tuple[str | None, Any, str]]]) -> Json:
+        """Each part is a field, with a filename, bytes or a reader, and a type."""
+        with self._send("POST", path, files=parts, timeout=_UPLOAD_TIMEOUT) as response:
+            return self._answer(response)
+
+    def _answer(self, response: httpx.Response) -> Json:
+        response.read()
         try:
             answer: Json = response.json() if response.status_code != 204 else {}
         except ValueError:
             raise self._not_tidemill() from None
         return answer
 
-    def pages(self, path: str, limit: int | None = None, **query: Any) -> Iterator[Json]:
+    def pages(self, path: str, /, limit: int | None = None, **query: Any) -> Iterator[Json]:
         cursor = None
         while limit is None or limit > 0:
             page = self.call("GET", path, limit=min(limit or _PAGE, _PAGE), cursor=cursor, **query)
@@ -126,6 +140,11 @@ def path_of(collection: str, its_id: str, *below: str) -> str:
     return "/".join(("", collection, segment, *below))
 
 
+def as_json(value: Any) -> str:
+    # Escaped to ASCII, so that the server, and not an encoder, says what is wrong with broken text.
+    return dumps(value, default=_as_text)
+
+
 def _is_loopback(host: str) -> bool:
     with suppress(ValueError):
         return ip_address(host).is_loopback or ip_address(host).is_unspecified
@@ -138,6 +157,8 @@ def _as_text(value: Any) -> Any:
 
 
 def _encodable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return as_json(value)
     if isinstance(value, date):
         return value.isoformat()
     return value.encode(errors="replace").decode() if isinstance(value, str) else value

@@ -14,12 +14,14 @@ from tidemill_api.files import routes as files
 from tidemill_api.health import routes as health
 from tidemill_api.inputs import BODY_MODELS, SCHEMA_REFERENCE
 from tidemill_api.jobs import routes as jobs
+from tidemill_api.metadata import routes as metadata
 from tidemill_api.plugins import routes as plugins
 from tidemill_api.results import routes as results
 from tidemill_api.runs import routes as runs
 from tidemill_api.schedules import routes as schedules
 from tidemill_api.sources import routes as sources
 from tidemill_api.users import routes as users
+from tidemill_common.catalog.submissions import Submissions
 
 _PROBLEM = {
     "description": "Problem details, as in RFC 9457.",
@@ -52,8 +54,9 @@ def create_app(context: Context) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.context = context
+    app.state.submissions = Submissions(context.backend.database)
     problems.render_errors(app)
     app.include_router(health.router)
-    for resource in (runs, jobs, sources, schedules, datasets, files, results, plugins, users):
+    for resource in (runs, jobs, sources, schedules, datasets, files, metadata, results, plugins, users):
         app.include_router(resource.router, prefix="/v1", dependencies=[Depends(authorize)])
     return app

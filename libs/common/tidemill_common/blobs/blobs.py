@@ -57,12 +57,16 @@ class Blobs:
             digest = hashlib.sha256(content).hexdigest()
             return StoredFile(file.name, file.media_type, len(content), digest, content)
         path, size, digest = await asyncio.to_thread(_take, content, scratch())
+        await self.adopt(path, digest, size)
+        return StoredFile(file.name, file.media_type, size, digest)
+
+    async def adopt(self, path: Path, digest: str, size: int) -> None:
+        """Turn a large scratch file into a durable blob."""
         # Pin first. The collector deletes under this row's lock, so once we hold the pin, a blob that
         # the store says it has will stay.
         await outlast_outages(partial(self._pin, digest, size))
         await asyncio.to_thread(self.store.put, digest, path)
         path.unlink(missing_ok=True)
-        return StoredFile(file.name, file.media_type, size, digest)
 
     async def _pin(self, digest: str, size: int) -> None:
         async with self._database.connection() as connection:

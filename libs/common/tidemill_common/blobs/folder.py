@@ -21,10 +21,10 @@ def sync_path(path: Path) -> None:
 
 class FolderStore:
     def __init__(self, root: Path) -> None:
-        self._root = root
+        self.root = root
 
     def _path(self, digest: str) -> Path:
-        return self._root / digest[:2] / digest
+        return self.root / digest[:2] / digest
 
     def put(self, digest: str, source: Path) -> None:
         target = self._path(digest)
@@ -36,11 +36,11 @@ class FolderStore:
                 if error.errno != errno.EXDEV:
                     raise
                 # A rename is atomic only within one file system.
-                with tempfile.TemporaryDirectory(dir=self._root) as near:
+                with tempfile.TemporaryDirectory(dir=self.root) as near:
                     _place(Path(shutil.copy(source, near)), target)
         # Also when it was there: its writer may have died before this step.
         sync_path(target.parent)
-        sync_path(self._root)
+        sync_path(self.root)
 
     def fetch(self, digest: str, target: Path) -> None:
         target.symlink_to(self._path(digest).resolve(strict=True))

@@ -51,13 +51,13 @@ async def move_file(
     if (source.id, was) == (target.id, file):
         return
     if await connection.fetchval(
-        "SELECT EXISTS (SELECT FROM files WHERE dataset_id = $1 AND md5(name) = md5($2))",
+        "SELECT EXISTS (SELECT FROM files WHERE dataset_id = $1 AND md5(name) = md5($2) AND name = $2)",
         target.id,
         file["name"],
     ):
         raise Conflict(f"{shown(target.name)} already has a file named {shown(file['name'])}.")
     await connection.execute(
-        "UPDATE files SET dataset_id = $3, name = $4 WHERE dataset_id = $1 AND md5(name) = md5($2)",
+        "UPDATE files SET dataset_id = $3, name = $4 WHERE dataset_id = $1 AND md5(name) = md5($2) AND name = $2",
         source.id,
         was["name"],
         target.id,

@@ -38,6 +38,11 @@ def normalize_folder(folder: str) -> str:
     return "/" + "/".join(part for part in parts if part not in ("", "."))
 
 
+def prefix_below(folder: str) -> str:
+    """What the paths below the folder start with."""
+    return folder.rstrip("/") + "/"
+
+
 def file_name(name: str) -> str:
     """Also a dataset's. It may hold slashes."""
     if not name.strip():
@@ -46,4 +51,5 @@ def file_name(name: str) -> str:
 
 
 Name = Annotated[str, AfterValidator(checked_name)]
+FileName = Annotated[str, AfterValidator(file_name)]
 FolderPath = Annotated[str, AfterValidator(normalize_folder)]

@@ -12,25 +12,29 @@ from tidemill_common.catalog.places import BY_HAND, Dataset, Folder, Origin
 from tidemill_common.database.connections import Connection
 from tidemill_common.events.writing import Event, add_events
 
-_PAGE = 2000
+# Rows in one step. Each may bring a megabyte of metadata with it.
+FILES_AT_ONCE = 500
+RECORDS_AT_ONCE = 100
 
 
 async def remove_records(
     connection: Connection, place: Dataset | Folder, ids: Collection[int], origin: Origin = BY_HAND
-) -> None:
-    """The caller has found them on the place, or on its files."""
+) -> list[bytes]:
+    """The caller has found them on the place, or on its files. Returns their contents, oldest first."""
     rows = await connection.fetch(
         f"""DELETE FROM metadata m WHERE id = ANY($1) RETURNING id, content::json,
                 (SELECT to_json(file) FROM (SELECT {FILE_COLUMNS} FROM files f WHERE id = m.file_id) file)""",
         ids,
     )
+    records = sorted(map(tuple, rows))
     await add_events(
         connection,
         [
             record_event("metadata.removed", place, origin, record_id, content, file and orjson.loads(file))
-            for record_id, content, file in sorted(map(tuple, rows))
+            for record_id, content, file in records
         ],
     )
+    return [content for _, content, _ in records]
 
 
 async def remove_files(
@@ -40,7 +44,8 @@ async def remove_files(
     rows = await connection.fetch(
         f"""DELETE FROM files f WHERE dataset_id = $1 AND id = ANY($2::bigint[] || ARRAY(
                 SELECT older.id FROM files named JOIN files older
-                    ON older.dataset_id = $1 AND md5(older.name) = md5(named.name) AND NOT older.current
+                    ON older.dataset_id = $1 AND md5(older.name) = md5(named.name) AND older.name = named.name
+                       AND NOT older.current
                 WHERE named.id = ANY($2) AND named.current))
             RETURNING {FILE_COLUMNS}, f.current, f.item_id""",
         dataset.id,
@@ -71,23 +76,36 @@ async def remove_dataset(connection: Connection, dataset: Dataset, origin: Origi
     """With all that it holds. What unfinished runs would have stored in it is dropped."""
     types: set[str] = set()
     last_id = 0
-    while files := await connection.fetch(
-        "SELECT id, media_type FROM files WHERE dataset_id = $1 AND id > $2 ORDER BY id LIMIT $3",
+    while files := await files_after(connection, dataset.id, last_id):
+        types.update(files.values())
+        last_id = max(files)
+        await remove_files(connection, dataset, files, origin)
+    merged: dict[str, Any] = {}
+    last_id = 0
+    while ids := await connection.fetchval(
+        "SELECT ARRAY(SELECT id FROM metadata WHERE dataset_id = $1 AND id > $2 ORDER BY id LIMIT $3)",
         dataset.id,
         last_id,
-        _PAGE,
+        RECORDS_AT_ONCE,
     ):
-        types.update(file["media_type"] for file in files)
-        last_id = files[-1]["id"]
-        await remove_files(connection, dataset, [file["id"] for file in files], origin)
-    records = await connection.fetch(
-        """WITH results AS (DELETE FROM results WHERE dataset_id = $1), dataset AS (DELETE FROM datasets WHERE id = $1)
-           SELECT id, content::json FROM metadata WHERE dataset_id = $1 ORDER BY id""",
+        last_id = ids[-1]
+        for content in await remove_records(connection, dataset, ids, origin):
+            merged |= orjson.loads(content)
+    await connection.execute(
+        "WITH results AS (DELETE FROM results WHERE dataset_id = $1) DELETE FROM datasets WHERE id = $1",
         dataset.id,
     )
-    if records:
-        await remove_records(connection, dataset, [record["id"] for record in records], origin)
-    merged = {field: value for _, content in records for field, value in orjson.loads(content).items()}
     await add_events(
         connection, [dataset.event("dataset.removed", origin, metadata=merged, types=sorted(types))]
     )
+
+
+async def files_after(connection: Connection, dataset_id: int, last_id: int) -> dict[int, str]:
+    """The media types of the dataset's next files, by their ids."""
+    rows = await connection.fetch(
+        "SELECT id, media_type FROM files WHERE dataset_id = $1 AND id > $2 ORDER BY id LIMIT $3",
+        dataset_id,
+        last_id,
+        FILES_AT_ONCE,
+    )
+    return {row["id"]: row["media_type"] for row in rows}

@@ -1,7 +1,22 @@
 from datetime import datetime
-from typing import Any
+
+from pydantic import Field
 
 from tidemill_api.answers import Answer
+from tidemill_api.metadata.models import Content
+from tidemill_common.catalog.names import FileName, FolderPath
+from tidemill_common.validation import Document
+
+
+class NewDataset(Document):
+    name: FileName = Field(description="Others in the folder may have the same.")
+    folder: FolderPath = Field(default="/", description="Made if it is missing.")
+    metadata: Content | None = Field(default=None, description="A first record, committed with it.")
+
+
+class DatasetChange(Document):
+    name: FileName | None = None
+    folder: FolderPath | None = Field(default=None, description="Made if it is missing.")
 
 
 class Dataset(Answer):
@@ -12,13 +27,5 @@ class Dataset(Answer):
     folder: str
     owner_id: str
     job_id: str | None
-    """The job that ingested it."""
-    created_at: datetime
-
-
-class Metadata(Answer):
-    id: str
-    dataset_id: str
-    content: Any
-    run_id: str | None
+    """The job that made it."""
     created_at: datetime

@@ -1,22 +1,50 @@
-from fastapi import APIRouter
+from typing import Annotated
+
+import orjson
+from fastapi import APIRouter, Query
 
 from tidemill_api.answers import Page
 from tidemill_api.authorization import Caller
-from tidemill_api.context import Transaction
+from tidemill_api.context import Shared, Transaction
 from tidemill_api.datasets import repository
-from tidemill_api.datasets.models import Dataset, Metadata
+from tidemill_api.datasets.models import Dataset, DatasetChange, NewDataset
+from tidemill_api.datasets.owned import Submit, own_dataset
 from tidemill_api.datasets.scope import Scoped
+from tidemill_api.inputs import Body, takes
+from tidemill_api.metadata.models import Containing
 from tidemill_api.queries import Paged
+from tidemill_common.catalog import changes
+from tidemill_common.catalog.names import FileName
+from tidemill_common.catalog.submissions import InFolder, Submission
+from tidemill_common.validation import validate
 
 router = APIRouter(tags=["catalog"])
+
+Named = Annotated[FileName | None, Query(description="Only those of exactly this name.")]
+
+
+@router.post("/datasets", status_code=201, openapi_extra=takes(NewDataset))
+async def create_dataset(body: Body, caller: Caller, to: Submit) -> Dataset:
+    """An empty dataset, to upload files to."""
+    new = validate(NewDataset, body)
+    metadata = orjson.dumps(new.metadata) if new.metadata else None
+    added, instant = await to.add(Submission(InFolder(new.folder, caller.id, new.name), metadata=metadata))
+    return Dataset.model_validate(
+        added.place._asdict() | {"name_is_path": False, "job_id": None, "created_at": instant}
+    )
 
 
 @router.get("/datasets")
 async def list_datasets(
-    scope: Scoped, paging: Paged, caller: Caller, connection: Transaction
+    scope: Scoped,
+    paging: Paged,
+    caller: Caller,
+    connection: Transaction,
+    content: Containing,
+    name: Named = None,
 ) -> Page[Dataset]:
-    """Oldest first. `run` gives those into which the run ingested a file."""
-    return (await repository.list_datasets(connection, caller, paging, scope)).page(Dataset.of)
+    """Oldest first. `run` gives those into which the run ingested a file, or that a rule fired it for."""
+    return (await repository.list_datasets(connection, caller, paging, scope, name, content)).page(Dataset.of)
 
 
 @router.get("/datasets/{dataset_id}")
@@ -25,10 +53,17 @@ async def get_dataset(dataset_id: str, caller: Caller, connection: Transaction) 
     return Dataset.of(await repository.find_dataset(connection, caller, dataset_id))
 
 
-@router.get("/datasets/{dataset_id}/metadata")
-async def list_metadata(
-    dataset_id: str, paging: Paged, caller: Caller, connection: Transaction
-) -> Page[Metadata]:
-    """Oldest first: what the source said of each version."""
-    dataset = await repository.find_dataset(connection, caller, dataset_id)
-    return (await repository.list_metadata(connection, dataset["id"], paging)).page(Metadata.of)
+@router.patch("/datasets/{dataset_id}", openapi_extra=takes(DatasetChange))
+async def move_dataset(dataset_id: str, body: Body, caller: Caller, backend: Shared) -> Dataset:
+    """Move or rename it. It keeps its id, and the job that made it goes on finding it."""
+    found = await own_dataset(backend, caller, dataset_id)
+    change = validate(DatasetChange, body)
+    await changes.change_dataset(backend.database, found, change.folder, change.name)
+    async with backend.database.begin() as connection:
+        return await get_dataset(dataset_id, caller, connection)
+
+
+@router.delete("/datasets/{dataset_id}", status_code=204)
+async def delete_dataset(dataset_id: str, caller: Caller, backend: Shared) -> None:
+    """With its files, metadata and results."""
+    await changes.delete_dataset(backend.database, await own_dataset(backend, caller, dataset_id))

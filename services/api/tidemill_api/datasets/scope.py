@@ -1,15 +1,17 @@
-"""The filters that lists of datasets and of results share."""
+"""The filters that lists of datasets, files and results share."""
 
 from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import Depends, Query
+from sqlalchemy import select
 
 from tidemill_api.authorization import Caller
 from tidemill_api.context import Transaction
 from tidemill_api.jobs.repository import find_job_id
 from tidemill_api.runs.repository import find_run
 from tidemill_common.catalog.names import FolderPath
+from tidemill_common.database.schema import jobs
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,9 @@ class Scope:
     job_id: int | None = None
     run_id: int | None = None
     folder: str | None = None
+    below: bool = False
+    # The job has a rule, so it may work on datasets that it did not make.
+    by_rule: bool = False
 
 
 async def _scope(
@@ -24,15 +29,13 @@ async def _scope(
     connection: Transaction,
     job: Annotated[str | None, Query(description="A job's id.")] = None,
     run: Annotated[str | None, Query(description="A run's id: only what that run stored.")] = None,
-    folder: Annotated[
-        FolderPath | None, Query(description="A folder's path, without those below it.")
-    ] = None,
+    folder: Annotated[FolderPath | None, Query(description="A folder's path.")] = None,
+    below: Annotated[bool, Query(description="Also the folders below `folder`.")] = False,
 ) -> Scope:
-    return Scope(
-        None if job is None else await find_job_id(connection, caller, job, even_deleted=True),
-        None if run is None else (await find_run(connection, caller, run))["id"],
-        folder,
-    )
+    job_id = None if job is None else await find_job_id(connection, caller, job, even_deleted=True)
+    rule = job_id and await connection.scalar(select(jobs.c.spec["when"]).where(jobs.c.id == job_id))
+    run_id = None if run is None else (await find_run(connection, caller, run))["id"]
+    return Scope(job_id, run_id, folder, below, bool(rule))
 
 
 Scoped = Annotated[Scope, Depends(_scope)]

@@ -1,19 +1,50 @@
+from dataclasses import dataclass
+
 from sqlalchemy import RowMapping, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from tidemill_api.authorization import visible
 from tidemill_api.context import User
-from tidemill_api.queries import Paging, Rows, find
+from tidemill_api.datasets.repository import is_named, narrowed
+from tidemill_api.datasets.scope import Scope
+from tidemill_api.metadata.models import Content
+from tidemill_api.metadata.repository import has_record
+from tidemill_api.queries import AnySelect, Paging, Rows, find
 from tidemill_common.database.schema import datasets, files
 
 
-async def find_file(connection: AsyncConnection, caller: User, file_id: str) -> RowMapping:
+@dataclass(frozen=True)
+class FileFilter:
+    name: str | None = None
+    content: Content | None = None
+    older: bool = False
+
+    def applied(self, query: AnySelect) -> AnySelect:
+        query = query.where(
+            is_named(files.c.name, self.name), has_record("file_id", files.c.id, self.content)
+        )
+        return query if self.older else query.where(files.c.current)
+
+
+def _files_of(caller: User) -> AnySelect:
     query = select(files).join(datasets, datasets.c.id == files.c.dataset_id)
-    return await find(
-        connection, query.where(visible(caller, datasets.c.owner_id)), files.c.id, file_id, "file"
-    )
+    return query.where(visible(caller, datasets.c.owner_id))
 
 
-async def list_files(connection: AsyncConnection, dataset_id: int, paging: Paging, *, older: bool) -> Rows:
+async def find_file(connection: AsyncConnection, caller: User, file_id: str) -> RowMapping:
+    return await find(connection, _files_of(caller), files.c.id, file_id, "file")
+
+
+async def list_files(connection: AsyncConnection, dataset_id: int, paging: Paging, only: FileFilter) -> Rows:
     query = select(files).where(files.c.dataset_id == dataset_id)
-    return await paging.fetch(connection, query if older else query.where(files.c.current), files.c.id)
+    return await paging.fetch(connection, only.applied(query), files.c.id)
+
+
+async def search_files(
+    connection: AsyncConnection, caller: User, paging: Paging, scope: Scope, only: FileFilter
+) -> Rows:
+    query = only.applied(await narrowed(connection, _files_of(caller), scope))
+    if scope.run_id is not None:
+        query = query.where(files.c.run_id == scope.run_id)
+    # Dataset by dataset, which is how they are indexed.
+    return await paging.fetch(connection, query, datasets.c.id, files.c.id)

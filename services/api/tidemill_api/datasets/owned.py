@@ -1,0 +1,54 @@
+"""What changes to the catalog begin with: finding the caller's own, in one round trip."""
+
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from tidemill_api.context import User
+from tidemill_api.queries import _NUMBER
+from tidemill_common.backend import Backend
+from tidemill_common.catalog.submissions import InDataset, Submissions
+from tidemill_common.errors import NotFound
+from tidemill_common.validation import shown
+
+# The dataset and the owner of each kind of thing.
+_HOLDER = {
+    "dataset": "SELECT id, owner_id FROM datasets WHERE id = $1",
+    "file": "SELECT d.id, d.owner_id FROM files f JOIN datasets d ON d.id = f.dataset_id WHERE f.id = $1",
+    "metadata record": """SELECT d.id, coalesce(d.owner_id, m.owner_id) FROM metadata m LEFT JOIN datasets d
+                              ON d.id = coalesce(m.dataset_id, (SELECT dataset_id FROM files WHERE id = m.file_id))
+                          WHERE m.id = $1""",
+}
+
+
+def submissions_of(request: Request) -> Submissions:
+    submissions: Submissions = request.app.state.submissions
+    return submissions
+
+
+async def _submissions(request: Request) -> Submissions:
+    return submissions_of(request)
+
+
+Submit = Annotated[Submissions, Depends(_submissions)]
+
+
+async def own_dataset(backend: Backend, caller: User, sent: str) -> int:
+    return await _dataset_of(backend, caller, "dataset", sent)
+
+
+async def own_file(backend: Backend, caller: User, sent: str) -> InDataset:
+    return InDataset(await _dataset_of(backend, caller, "file", sent), int(sent))
+
+
+async def own_record(backend: Backend, caller: User, sent: str) -> int:
+    await _dataset_of(backend, caller, "metadata record", sent)
+    return int(sent)
+
+
+async def _dataset_of(backend: Backend, caller: User, noun: str, sent: str) -> int:
+    if _NUMBER.fullmatch(sent):
+        found = await backend.database.pool.fetchrow(_HOLDER[noun], int(sent))
+        if found and (caller.admin or found[1] == caller.id):
+            return int(found[0] or 0)
+    raise NotFound(f"There is no {noun} with the id {shown(sent)}.")

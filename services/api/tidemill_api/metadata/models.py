@@ -1,0 +1,54 @@
+from datetime import datetime
+from typing import Annotated, Any
+
+import orjson
+from fastapi import Depends, Query
+from pydantic import Field
+
+from tidemill_api.answers import Answer
+from tidemill_common.errors import Invalid, Mistake
+from tidemill_common.validation import Document, check_plain
+
+Content = dict[str, Any]
+
+
+class NewMetadata(Document):
+    content: Content = Field(description="Any JSON object.")
+
+
+class Metadata(Answer):
+    """A record on a dataset, a file or a folder."""
+
+    id: str
+    dataset_id: str | None = None
+    file_id: str | None = None
+    folder: str | None = None
+    content: Any
+    run_id: str | None = None
+    engine: str | None = None
+    """The engine that gave it."""
+    created_at: datetime
+
+
+def json_object(text: str | bytes, field: str) -> Content:
+    try:
+        content = orjson.loads(text)
+        check_plain(content)
+    except orjson.JSONDecodeError:
+        content = None
+    except Invalid as error:
+        raise Invalid(Mistake((field,), error.mistakes[0].message)) from None
+    if not isinstance(content, dict):
+        raise Invalid(Mistake((field,), 'Write a JSON object, such as {"site": "north"}.'))
+    return content
+
+
+async def _containing(
+    metadata: Annotated[
+        str | None, Query(description="A JSON object: only those with a metadata record that contains it.")
+    ] = None,
+) -> Content | None:
+    return None if metadata is None else json_object(metadata, "metadata")
+
+
+Containing = Annotated[Content | None, Depends(_containing)]

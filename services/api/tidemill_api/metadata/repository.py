@@ -1,0 +1,27 @@
+from sqlalchemy import ColumnElement, exists, select, true
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from tidemill_api.authorization import visible
+from tidemill_api.context import User
+from tidemill_api.metadata.models import Content
+from tidemill_api.queries import Key, Paging, Rows
+from tidemill_common.database.schema import folders, metadata
+
+
+def has_record(on: str, its_id: Key, content: Content | None) -> ColumnElement[bool]:
+    """`on` is the column of records that holds the id."""
+    if content is None:
+        return true()
+    return exists().where(metadata.c[on] == its_id, metadata.c.content.contains(content))
+
+
+async def list_records(connection: AsyncConnection, on: str, its_id: int, paging: Paging) -> Rows:
+    return await paging.fetch(connection, select(metadata).where(metadata.c[on] == its_id), metadata.c.id)
+
+
+async def list_folder_records(connection: AsyncConnection, caller: User, path: str, paging: Paging) -> Rows:
+    query = select(metadata, folders.c.path.label("folder")).join(
+        folders, folders.c.id == metadata.c.folder_id
+    )
+    query = query.where(folders.c.path == path, visible(caller, metadata.c.owner_id))
+    return await paging.fetch(connection, query, metadata.c.id)
