@@ -99,7 +99,7 @@ class Transport:
         try:
             answer: Json = response.json() if response.status_code != 204 else {}
         except ValueError:
-            raise self._not_tidemill() from None
+            raise self.not_tidemill() from None
         return answer
 
     def pages(self, path: str, /, limit: int | None = None, **query: Any) -> Iterator[Json]:
@@ -107,14 +107,14 @@ class Transport:
         while limit is None or limit > 0:
             page = self.call("GET", path, limit=min(limit or _PAGE, _PAGE), cursor=cursor, **query)
             if not (isinstance(page, dict) and page.keys() >= {"items", "next"}):
-                raise self._not_tidemill()
+                raise self.not_tidemill()
             yield from page["items"]
             if not (cursor := page["next"]):
                 return
             if limit:
                 limit -= len(page["items"])
 
-    def _not_tidemill(self) -> TidemillError:
+    def not_tidemill(self) -> TidemillError:
         return TidemillError(f"What answers at {self.url} is not Tidemill. Check the address.")
 
     def _problem(self, response: httpx.Response) -> Json:

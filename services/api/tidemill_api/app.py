@@ -10,7 +10,10 @@ from tidemill_api import problems
 from tidemill_api.authorization import authorize
 from tidemill_api.context import Context
 from tidemill_api.datasets import routes as datasets
+from tidemill_api.events import routes as events
+from tidemill_api.events.following import Followers
 from tidemill_api.files import routes as files
+from tidemill_api.folders import routes as folders
 from tidemill_api.health import routes as health
 from tidemill_api.inputs import BODY_MODELS, SCHEMA_REFERENCE
 from tidemill_api.jobs import routes as jobs
@@ -55,8 +58,22 @@ def create_app(context: Context) -> FastAPI:
     )
     app.state.context = context
     app.state.submissions = Submissions(context.backend.database)
+    app.state.followers = Followers()
     problems.render_errors(app)
     app.include_router(health.router)
-    for resource in (runs, jobs, sources, schedules, datasets, files, metadata, results, plugins, users):
+    for resource in (
+        runs,
+        jobs,
+        sources,
+        schedules,
+        datasets,
+        files,
+        folders,
+        metadata,
+        events,
+        results,
+        plugins,
+        users,
+    ):
         app.include_router(resource.router, prefix="/v1", dependencies=[Depends(authorize)])
     return app

@@ -6,9 +6,9 @@ from tidemill.transport import Calls, Json, path_of
 
 
 class ResultCalls(Calls):
-    def dataset_results(self, dataset_id: str, *, content: bool = False) -> list[Json]:
-        """The current result of each node."""
-        return list(self._api.pages(path_of("datasets", dataset_id, "results"), content=content))
+    def dataset_results(self, dataset_id: str, *, content: bool = False, older: bool = False) -> list[Json]:
+        """The current result of each node and, with `older`, those that it replaced."""
+        return list(self._api.pages(path_of("datasets", dataset_id, "results"), content=content, older=older))
 
     def results(
         self,

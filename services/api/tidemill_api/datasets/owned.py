@@ -33,6 +33,11 @@ async def _submissions(request: Request) -> Submissions:
 Submit = Annotated[Submissions, Depends(_submissions)]
 
 
+def only_owner(caller: User) -> int | None:
+    """The user to whose things a call is limited."""
+    return None if caller.admin else caller.id
+
+
 async def own_dataset(backend: Backend, caller: User, sent: str) -> int:
     return await _dataset_of(backend, caller, "dataset", sent)
 
@@ -49,6 +54,6 @@ async def own_record(backend: Backend, caller: User, sent: str) -> int:
 async def _dataset_of(backend: Backend, caller: User, noun: str, sent: str) -> int:
     if _NUMBER.fullmatch(sent):
         found = await backend.database.pool.fetchrow(_HOLDER[noun], int(sent))
-        if found and (caller.admin or found[1] == caller.id):
+        if found and only_owner(caller) in (None, found[1]):
             return int(found[0] or 0)
     raise NotFound(f"There is no {noun} with the id {shown(sent)}.")

@@ -9,7 +9,7 @@ from tidemill_api.context import User
 from tidemill_api.datasets.repository import FOLDER, narrowed
 from tidemill_api.datasets.scope import Scope
 from tidemill_api.queries import AnySelect, Paging, Rows, find
-from tidemill_common.database.schema import datasets, results
+from tidemill_common.database.schema import datasets, results, runs
 
 # Of content on one page, as stored: compressed, to about a third.
 PAGE_BYTES = 4 << 20
@@ -45,9 +45,20 @@ async def find_result(
 
 
 async def list_results(
-    connection: AsyncConnection, caller: User, paging: Paging, scope: Scope, dataset_id: int | None = None
+    connection: AsyncConnection,
+    caller: User,
+    paging: Paging,
+    scope: Scope,
+    dataset_id: int | None = None,
+    *,
+    older: bool = False,
 ) -> Rows:
-    query = await narrowed(connection, _results_of(caller).where(_IS_CURRENT), scope)
+    query = await narrowed(connection, _results_of(caller), scope)
+    if not older:
+        query = query.where(_IS_CURRENT)
+    if scope.by_rule:
+        # Its datasets may hold the results of other jobs too.
+        query = query.where(exists().where(runs.c.id == results.c.run_id, runs.c.job_id == scope.job_id))
     if dataset_id is not None:
         query = query.where(results.c.dataset_id == dataset_id)
     if scope.run_id is not None:

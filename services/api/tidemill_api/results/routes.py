@@ -21,25 +21,36 @@ router = APIRouter(tags=["results"])
 WithContent = Annotated[
     bool, Query(description="Include each result's content. Large results make a page shorter than `limit`.")
 ]
+Older = Annotated[bool, Query(description="Also list those that a later result of their node has replaced.")]
 
 
 @router.get("/results", response_model=Page[Result])
 async def list_results(
-    scope: Scoped, paging: Paged, caller: Caller, connection: Transaction, content: WithContent = False
+    scope: Scoped,
+    paging: Paged,
+    caller: Caller,
+    connection: Transaction,
+    content: WithContent = False,
+    older: Older = False,
 ) -> Page[Result] | Response:
     """The current result of each dataset and node."""
     return await _answer(
-        connection, await repository.list_results(connection, caller, paging, scope), content
+        connection, await repository.list_results(connection, caller, paging, scope, older=older), content
     )
 
 
 @router.get("/datasets/{dataset_id}/results", response_model=Page[Result])
 async def list_dataset_results(
-    dataset_id: str, paging: Paged, caller: Caller, connection: Transaction, content: WithContent = False
+    dataset_id: str,
+    paging: Paged,
+    caller: Caller,
+    connection: Transaction,
+    content: WithContent = False,
+    older: Older = False,
 ) -> Page[Result] | Response:
     """The current result of each node."""
     dataset = await find_dataset(connection, caller, dataset_id)
-    found = await repository.list_results(connection, caller, paging, Scope(), dataset["id"])
+    found = await repository.list_results(connection, caller, paging, Scope(), dataset["id"], older=older)
     return await _answer(connection, found, content)
 
 
