@@ -12,8 +12,8 @@ def test_every_route_refuses_a_missing_or_wrong_token_and_hides_from_strangers(w
     ids = one_of_each(api, api.client_as(owner))
     anonymous, wrong = api.http_as(None), api.http_as("tm_wrong")
     stranger, owning = api.http_as(api.add_user("stranger")), api.http_as(owner)
-    # Deleting comes last, since the other routes need what it deletes.
-    routes = sorted(operations(api), key=lambda route: route[0] == "DELETE")
+    # Deleting comes last, since the other routes need what it deletes, and a dataset after what it holds.
+    routes = sorted(operations(api), key=lambda route: (route[0] == "DELETE", "{dataset_id}" in route[1]))
     assert len(routes) > 30
     for method, template, _ in routes:
         path = template.format(**ids)
@@ -29,7 +29,7 @@ def test_every_route_refuses_a_missing_or_wrong_token_and_hides_from_strangers(w
         elif path != template:
             problem(answer, 404)
             assert owning.request(method, path, json={"name": "x"}).status_code not in (401, 403, 404), path
-        else:
+        elif (method, path) != ("POST", "/v1/datasets"):  # A name is all that it needs.
             assert answer.status_code == (200 if method == "GET" else 422), path
 
 

@@ -50,21 +50,32 @@ def test_no_query_gives_a_server_error(working_api):
     ids = one_of_each(api, api.client)
     tried = set()
     for method, template, operation in operations(api):
-        for name in (each["name"] for each in operation.get("parameters", []) if each["in"] == "query"):
+        queries = [each for each in operation.get("parameters", []) if each["in"] == "query"]
+        body = {"content": {}} if template.endswith("/metadata") else None
+        for name in (each["name"] for each in queries):
             tried.add(name)
+            others = "".join(
+                f"&{each['name']}=x" for each in queries if each["required"] and each["name"] != name
+            )
             for text in ODD_TEXTS:
-                answer = api.http.request(method, f"{template.format(**ids)}?{name}={text}")
-                assert answer.status_code in (200, 404, 422), (template, name, text)
+                answer = api.http.request(
+                    method, f"{template.format(**ids)}?{name}={text}{others}", json=body
+                )
+                assert answer.status_code in (200, 201, 204, 404, 422), (template, name, text)
                 if answer.status_code == 422:
                     assert list(mistakes(answer)) == [name]
     assert tried >= {"cursor", "limit", "wait", "folder", "name", "job", "run", "status", "format"}
 
 
-def test_every_route_refuses_a_bad_body(api):
-    ids = {"job_id": api.client.create_job(api.folder_job())["id"], "user_id": api.client.me()["id"]}
-    routes = [(method, path) for method, path, operation in operations(api) if "requestBody" in operation]
-    ids["source_id"] = api.client.create_source({"name": "x", "source": api.folder_job()["source"]})["id"]
-    assert len(routes) == 10
+def test_every_route_refuses_a_bad_body(working_api):
+    api = working_api
+    ids = one_of_each(api, api.client)
+    routes = [
+        (method, path)
+        for method, path, operation in operations(api)
+        if "application/json" in operation.get("requestBody", {}).get("content", {})
+    ]
+    assert len(routes) >= 10
     for method, template in routes:
         for body in ODD_BODIES:
             answer = api.http.request(method, template.format(**ids), content=body)

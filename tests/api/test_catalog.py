@@ -2,7 +2,7 @@ import random
 import shutil
 from hashlib import sha256
 
-from tests.support.api import mistakes, operations, problem
+from tests.support.api import mistakes, one_of_each, operations, problem
 from tidemill_api.results import repository
 
 LARGE = random.Random(1).randbytes(2_500_000)
@@ -84,9 +84,7 @@ def test_every_list_gives_the_same_items_one_by_one_as_at_once(working_api):
     run = api.run(api.folder_job(files={f"{n}.txt": "text" for n in range(3)}))
     api.run(api.folder_job("other"))
     api.add_user("other")
-    ids = {"job_id": run["job_id"], "run_id": run["id"], "user_id": api.client.me()["id"]}
-    ids["dataset_id"] = api.client.datasets()[0]["id"]
-    ids["source_id"] = api.client.create_source({"name": "x", "source": api.folder_job()["source"]})["id"]
+    ids = one_of_each(api, api.client) | {"job_id": run["job_id"], "run_id": run["id"]}
     paths = [
         path.format(**ids)
         for _, path, operation in operations(api)

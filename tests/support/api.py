@@ -120,6 +120,7 @@ def one_of_each(api, client):
         "run_id": run["id"],
         "dataset_id": dataset["id"],
         "file_id": client.files(dataset["id"])[0]["id"],
+        "metadata_id": client.add_metadata({"a": "classified"}, dataset=dataset["id"])["id"],
         "result_id": client.dataset_results(dataset["id"])[0]["id"],
         "user_id": client.me()["id"],
         "token_id": client.create_token("classified")["id"],

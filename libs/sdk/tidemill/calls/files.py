@@ -60,11 +60,17 @@ class FileCalls(Calls):
         return stored
 
     def files(
-        self, dataset_id: str, *, older: bool = False, name: str | None = None, metadata: Json | None = None
+        self,
+        dataset_id: str,
+        *,
+        older: bool = False,
+        name: str | None = None,
+        metadata: Json | None = None,
+        limit: int | None = None,
     ) -> list[Json]:
         """The current version of each file and, with `older`, those that it replaced."""
         path = path_of("datasets", dataset_id, "files")
-        return list(self._api.pages(path, older=older, name=name, metadata=metadata))
+        return list(self._api.pages(path, limit, older=older, name=name, metadata=metadata))
 
     def find_files(
         self,

@@ -2,8 +2,18 @@
 
 import typer
 
-from tidemill_cli.commands.client import accounts, catalog, jobs, runs, sources
+from tidemill_cli.commands.client import (
+    accounts,
+    catalog,
+    events,
+    files,
+    folders,
+    jobs,
+    metadata,
+    runs,
+    sources,
+)
 
 app = typer.Typer()
-for module in (jobs, sources, runs, catalog, accounts):
+for module in (jobs, sources, runs, files, folders, catalog, metadata, events, accounts):
     app.add_typer(module.app)

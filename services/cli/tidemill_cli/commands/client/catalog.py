@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from tidemill_cli.commands.client.catalog_options import Below, Containing, Id, Named, NewName, json_object
 from tidemill_cli.commands.client.common import (
     AsJson,
     InFolder,
@@ -17,6 +18,7 @@ from tidemill_cli.commands.client.common import (
     group,
     optional_job_id,
 )
+from tidemill_cli.commands.client.events import subject
 from tidemill_cli.commands.client.output import (
     Columns,
     instant,
@@ -25,13 +27,11 @@ from tidemill_cli.commands.client.output import (
     print_list,
     print_section,
 )
-from tidemill_cli.terminal import inert
+from tidemill_cli.terminal import inert, say
 
 app = typer.Typer()
-datasets = group(app, "datasets", "List and show datasets.")
+datasets = group(app, "datasets", "Make, list, show, move and delete datasets.")
 results = group(app, "results", "List and read results.")
-
-Id = Annotated[str, typer.Argument(metavar="ID")]
 
 
 class Format(StrEnum):
@@ -46,12 +46,23 @@ def list_datasets(
     job: OfJob = None,
     run: OfRun = None,
     folder: InFolder = None,
+    below: Below = False,
+    name: Named = None,
+    metadata: Containing = None,
     limit: Limit = None,
     as_json: AsJson = False,
 ) -> None:
     """List the datasets, oldest first."""
     with api() as client:
-        found = client.datasets(job=optional_job_id(client, job), run=run, folder=folder, limit=limit)
+        found = client.datasets(
+            job=optional_job_id(client, job),
+            run=run,
+            folder=folder,
+            below=below,
+            name=name,
+            metadata=json_object(metadata),
+            limit=limit,
+        )
     columns: Columns = {
         "ID": "id",
         "CREATED": lambda dataset: instant(dataset["created_at"]),
@@ -78,11 +89,69 @@ def show_dataset(dataset_id: Id, as_json: AsJson = False) -> None:
             "Dataset": f"{dataset['name']} (id {dataset['id']})",
             "Folder": dataset["folder"],
             "Created": instant(dataset["created_at"]),
-            "Metadata": dataset["metadata"][-1]["content"] if dataset["metadata"] else None,
+            "Metadata": {key: value for each in dataset["metadata"] for key, value in each["content"].items()}
+            or None,
         }
     )
     print_section(dataset["files"], {"FILE": "id", "TYPE": "media_type", "BYTES": "size", "NAME": "name"})
     print_section(dataset["results"], {"RESULT": "id", "NODE": "node", "ENGINE": "engine", "RUN": "run_id"})
+
+
+@datasets.command("create")
+def create_dataset(
+    name: Annotated[str, typer.Argument(metavar="NAME")],
+    folder: Annotated[str, typer.Option("--folder", metavar="PATH", help="Made if it is missing.")] = "/",
+    metadata: Annotated[
+        str | None, typer.Option("--metadata", metavar="JSON", help="A first record.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make an empty dataset, and print its id."""
+    with api() as client:
+        dataset = client.create_dataset(name, folder, metadata=json_object(metadata))
+    if as_json:
+        print_json(dataset)
+    else:
+        say(dataset["id"])
+
+
+@datasets.command("move")
+def move_dataset(
+    dataset_id: Id,
+    folder: Annotated[str | None, typer.Option("--folder", metavar="PATH", help="Where it goes.")] = None,
+    name: NewName = None,
+) -> None:
+    """Move or rename a dataset."""
+    with api() as client:
+        dataset = client.move_dataset(dataset_id, folder=folder, name=name)
+    say(f"Dataset {dataset_id} is {dataset['name']}, in {dataset['folder']}.")
+
+
+@datasets.command("delete")
+def delete_dataset(dataset_id: Id) -> None:
+    """Delete a dataset, with its files, metadata and results."""
+    with api() as client:
+        client.delete_dataset(dataset_id)
+    say(f"Deleted dataset {dataset_id}.")
+
+
+@datasets.command("timeline")
+def show_timeline(dataset_id: Id, limit: Limit = None, as_json: AsJson = False) -> None:
+    """List a dataset's events and the runs that they caused, oldest first. A limit keeps the newest."""
+    with api() as client:
+        found = client.timeline(dataset_id, newest_first=True, limit=limit)[::-1]
+    columns: Columns = {
+        "TIME": lambda event: instant(event["created_at"]),
+        "TYPE": "type",
+        "SUBJECT": subject,
+        "BY": lambda event: event["made_by"] and _run_in_brief(event["made_by"]),
+        "CAUSED": lambda event: ", ".join(map(_run_in_brief, event["runs"])),
+    }
+    print_list(found, columns, as_json, "It has no events.")
+
+
+def _run_in_brief(run: Json) -> str:
+    return f"{run['job']} (run {run['id']}, {run['status']})"
 
 
 @results.command("list")
