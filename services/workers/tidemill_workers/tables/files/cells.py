@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from tidemill_common.tables.reading import DecimalMark
 
-Values: TypeAlias = "pa.Array[Any]"
+# An Arrow array. The stubs of Arrow's functions cannot follow its type from one call to the next.
+Values: TypeAlias = Any
 Lines: TypeAlias = NDArray[np.int64]
 
 PADDING = " \t\xa0\u202f\u3000\ufeff"
@@ -65,7 +66,7 @@ def tidy(columns: Sequence[Values], lines: Lines, exact: bool, numbers: Collecti
     for values in columns:
         trimmed = without(pc.utf8_trim(values, PADDING), [""])
         filled |= trimmed.is_valid().to_numpy(zero_copy_only=False)
-        tidied.append(without(values, [""]) if exact else _composed(trimmed))
+        tidied.append(without(values, [""]) if exact else _normalized(trimmed))
     if not filled.all():
         tidied = [values.filter(pa.array(filled)) for values in tidied]
     return Cells(dict(enumerate(tidied)), lines[filled], numbers)
@@ -88,10 +89,11 @@ def column_names(headings: Iterable[str]) -> list[str]:
     return list(names.values())
 
 
-def _composed(values: Values) -> Values:
-    """Joins accents to their letters, where macOS stored them apart."""
+def _normalized(values: Values) -> Values:
+    """Makes no-break spaces plain, and joins accents to their letters where macOS stored them apart."""
     if pc.all(pc.string_is_ascii(values)).as_py() is not False:
         return values
+    values = pc.replace_substring(values, "\xa0", " ")
     apart = pc.match_substring_regex(values, r"[\x{300}-\x{36f}\x{1160}-\x{11ff}\x{3099}\x{309a}]")
     joined = [unicodedata.normalize("NFC", value) for value in values.filter(apart).to_pylist()]
     return pc.replace_with_mask(values, apart, pa.array(joined, pa.string())) if joined else values

@@ -1,6 +1,7 @@
 """Gives a column its type, from all of its values. What fits no type is text, as it was written."""
 
 import copy
+import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -27,6 +28,10 @@ from tidemill_workers.tables.files.numbers import Numbers
 
 # Most columns show at once that they are not of most kinds.
 GLANCE_ROWS = 32
+
+_DATE_NAME = re.compile(r"(?i:(?:^|[ _])(?:date|datum|timestamp)(?:$|[ _])|^day$|_at$)|[a-z]Date$")
+# The days from 1982 to 2050, as a spreadsheet counts them.
+_RECENT_SERIAL = r"(?:[34]\d|5[0-4])\d{3}(?:[.,]\d+)?"
 
 
 class Booleans:
@@ -64,10 +69,11 @@ class Column:
         self.is_empty = True
         self._wanted = wanted
         self._options = options
-        self._has_values = False
         self._native_numbers = False
         # The first value that can be read in two ways, with its line.
         self._doubt: tuple[str, int] | None = None
+        self._may_be_serials = wanted is None and bool(_DATE_NAME.search(name))
+        self._first: tuple[str, int] | None = None
         makers = [make for name, make in _KINDS.items() if wanted in (None, name)]
         self._kinds = [make(wanted) for make in dict.fromkeys(makers)]
         for kind in self._kinds:
@@ -82,7 +88,8 @@ class Column:
         values = self._present(values)
         if values.null_count == len(values):
             return
-        self._has_values = True
+        self._first = self._first or _first_where(values.is_valid(), values, lines)
+        self._may_be_serials = self._may_be_serials and all_match(values, _RECENT_SERIAL)
         self._native_numbers |= numbers
         self._heed_format(strings)
         if self._wanted:
@@ -91,9 +98,8 @@ class Column:
             glance = values.drop_null()[:GLANCE_ROWS]
             self._kinds = [kind for kind in self._kinds if kind.take(glance) and kind.take(values)]
         for kind in self._kinds:
-            if self._doubt is None and isinstance(kind, Numbers | Moments) and len(kind.readings) > 1:
-                index = pc.index(kind.doubtful(values), True).as_py() if kind.marked else -1
-                self._doubt = (values[index].as_py(), int(lines[index])) if index >= 0 else None
+            if isinstance(kind, Numbers | Moments) and len(kind.readings) > 1 and kind.marked:
+                self._doubt = self._doubt or _first_where(kind.doubtful(values), values, lines)
 
     def habit(self) -> str | None:
         """The decimal mark or the order of dates that this column shows the file's writer to use."""
@@ -104,6 +110,12 @@ class Column:
         return None
 
     def settle(self, habits: Iterable[str | None], usual_mark: DecimalMark | None) -> Conversion:
+        if self._may_be_serials and self._first and self._kinds:
+            value, line = self._first
+            raise BadInput(
+                f"Line {line} has {shown(value)} in column {shown(self.name)}, which may be a date as a spreadsheet "
+                f"counts days. Give the column the type date, timestamp or decimal in {setting('types: ...')}."
+            )
         if kind := self._kind():
             readings = list(kind.readings) if isinstance(kind, Numbers | Moments) else [""]
             if kind.type(readings[0]):
@@ -115,7 +127,7 @@ class Column:
         return Conversion(pa.string(), lambda values: without(values, self._options.nulls or ()))
 
     def _kind(self) -> Kind | None:
-        return self._kinds[0] if self._kinds and (self._has_values or self._wanted) else None
+        return self._kinds[0] if self._kinds and (self._first or self._wanted) else None
 
     def _present(self, values: Values) -> Values:
         if self._options.exact_text:
@@ -168,3 +180,8 @@ class Column:
         raise BadInput(
             f"Line {line} has {shown(value)} in column {shown(self.name)}, {doubt}, or make the column text in `types`."
         )
+
+
+def _first_where(mask: Values, values: Values, lines: Lines) -> tuple[str, int] | None:
+    index = pc.index(mask, True).as_py()
+    return (values[index].as_py(), int(lines[index])) if index >= 0 else None

@@ -92,28 +92,43 @@ def refuse_totals(batches: Iterable[Cells], options: Reading) -> Iterator[Cells]
 def _find_header(rows: list[Row]) -> Row:
     width = max(len(row.filled) for row in rows)
     start = next((index for index, row in enumerate(rows) if not _may_be_title(row, width)), 0)
-    first, header, below = rows[0], rows[start], rows[start + 1 :]
+    first, below = rows[0], rows[1:]
+    if start and _is_under_titles(rows[start], rows[:start], rows[start + 1 :]):
+        return rows[start]
     if start:
-        set_apart = header.line > rows[start - 1].line + 1 or _is_remark(rows[start - 1])
-        # Whatever is left out must not be the header with the first rows of the data.
-        names_data = len(first.filled) > 1 and _stands_out(first, rows[1:]) and first.line + 1 == rows[1].line
-        if header.only_words and (_stands_out(header, below) or (set_apart and not names_data)):
-            return header
-        if len(first.filled) > 1 and _stands_out(first, rows[1:]):
+        # A header with blank names is as narrow as a title, and so is one above a row that is too long.
+        if len(first.filled) > 1 and (
+            _stands_out(first, below) or below[0].filled.keys() == first.filled.keys()
+        ):
             return first
-        raise _unclear(
-            f"on line {first.line} ({_quote(first)}) or line {header.line} ({_quote(header)})", header
-        )
+        raise _two_headers(first, rows[start])
     if below and len(first.filled) < len(below[0].filled) and _is_second_header(below[0], below[1:]):
-        raise _unclear(f"on line {first.line} or line {below[0].line} ({_quote(below[0])})", below[0])
-    if not _stands_out(first, below) and any(
-        shape
-        and shape in _shapes_below(place, below)
-        and (shape != "year" or _shapes_below(place, below) == {shape})
-        for place, shape in first.shapes.items()
-    ):
+        raise _two_headers(first, below[0])
+    if _looks_like_data(first, below):
         raise _unclear(f"on line {first.line}, which looks like data ({_quote(first)})", first)
     return first
+
+
+def _is_under_titles(header: Row, above: list[Row], below: list[Row]) -> bool:
+    """Whether the rows above can be left out with no risk that they are the start of the table."""
+    if not header.only_words:
+        return False
+    set_apart = header.line > above[-1].line + 1 or _is_remark(above[-1])
+    widest = max((len(row.filled) for row in above if not _is_remark(row) and not _is_label(row)), default=0)
+    if 2 * sum(len(row.filled) > widest for row in below) < len(below) + bool(below):
+        return False
+    return set_apart or (widest < 2 and _stands_out(header, below))
+
+
+def _looks_like_data(row: Row, below: list[Row]) -> bool:
+    if not below:
+        return not row.only_words
+    return not _stands_out(row, below) and any(
+        # Years also head columns of other numbers.
+        _shapes_below(place, below) == {shape} if shape == "year" else shape in _shapes_below(place, below)
+        for place, shape in row.shapes.items()
+        if shape
+    )
 
 
 def _may_be_title(row: Row, width: int) -> bool:
@@ -122,7 +137,13 @@ def _may_be_title(row: Row, width: int) -> bool:
         return False
     if _is_remark(row) and len(row.filled) < width:
         return True
-    return len(row.filled) <= 2 and (len(row.filled) < width or next(iter(row.filled.values())).endswith(":"))
+    return len(row.filled) <= 2 and (len(row.filled) < width or _is_label(row))
+
+
+def _is_label(row: Row) -> bool:
+    """As in `Exported:`. Some headers end every name with a colon."""
+    label, *rest = row.filled.values()
+    return label.endswith(":") and not any(text.endswith(":") for text in rest)
 
 
 def _is_remark(row: Row) -> bool:
@@ -163,6 +184,12 @@ def _shape(text: str) -> str | None:
 
 def _quote(row: Row) -> str:
     return shown(", ".join(row.filled.values()))
+
+
+def _two_headers(first: Row, second: Row) -> BadInput:
+    return _unclear(
+        f"on line {first.line} ({_quote(first)}) or line {second.line} ({_quote(second)})", second
+    )
 
 
 def _unclear(where: str, likely: Row) -> BadInput:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from functools import lru_cache, partial
 
 import pyarrow as pa
@@ -23,6 +24,9 @@ _DAY = (
 )
 _CLOCK = r"(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)?" + "(?:[ \u202f]?([AaPp])[Mm])?"
 _SPELLED = rf"({_DAY})(?:(?:T|,? +){_CLOCK} ?(Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?)?"
+# A spreadsheet's count of days, from 1927 on.
+_SERIAL = r"\d{5}(?:[.,]\d+)?"
+_SERIAL_ZERO = datetime(1899, 12, 30)
 _split_moment = re.compile(_SPELLED, re.ASCII).fullmatch
 _split_clock = re.compile(_CLOCK, re.ASCII).fullmatch
 _SHORT_YEAR = r"^\d\d?[/.]\d\d?[/.]\d\d(?:\D|$)"
@@ -47,7 +51,7 @@ class Moments:
     def take(self, values: Values) -> bool:
         if all_match(values, _ISO):
             return self._take_iso(values)
-        if not all_match(values, _SPELLED):
+        if not all_match(values, f"{_SPELLED}|{_SERIAL}" if self.wanted else _SPELLED):
             return False
         self.marked = self.marked or any_holds(values, r"^\d\d?[-/.]\d")
         self.dotted = self.dotted and not any_holds(values, r"^\d\d?[-/]\d|" + _SHORT_YEAR)
@@ -125,7 +129,9 @@ def _to_iso(values: Values, order: str) -> Values:
 
 def _moment(order: str, text: str) -> str:
     match = _split_moment(text)
-    assert match
+    if match is None:
+        seconds = round(float(text.replace(",", ".")) * 86_400, 3)
+        return (_SERIAL_ZERO + timedelta(seconds=seconds)).isoformat()
     day, *clock, zone = match.groups("")
     if not clock[0]:
         return _day(day, order)

@@ -1,6 +1,7 @@
 """Whether a column of text holds numbers, and the type that keeps every one of them exact."""
 
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ _INFINITY = "(?i:inf|infinity)"
 _CODE = r"^[-+−(]?0\d|^\d\d+[eE]\d"
 # These count as numbers only beside plainer ones: footnotes, phone numbers, codes and IP addresses look the same.
 _DOUBTFUL = r"\(\d+\)|\d+-|\d+(?: \d+)+|\d+[eE]\d+|\d+(?:\.\d+){3}|" + _INFINITY
+_CURRENCIES = "$€£¥₹"
 _WIDE = dict(zip("０１２３４５６７８９．，－−", "0123456789.,--", strict=True))
 
 
@@ -43,7 +45,7 @@ class _Extent:
     beyond_float: bool = False
 
     def add(self, plain: Values) -> None:
-        plain = plain.drop_null()
+        plain = finite = plain.drop_null()
         exponent: Any = 0
         if any_holds(plain, "[eEiI]"):
             finite = plain.filter(pc.invert(matching(plain, f"-?{_INFINITY}")))
@@ -70,10 +72,8 @@ class _Extent:
         kept = np.where((scale > 0) | (exponent != 0), 17, 15)
         self.beyond_float |= bool(((whole + scale > kept) | (np.abs(whole) > 307)).any())
         if self.whole == 19 and not self.beyond_int64:
-            longest = zip(plain.filter(whole == 19).to_pylist(), (mark - first)[whole == 19], strict=True)
-            self.beyond_int64 = any(
-                size != 19 or not -(2**63) <= int(text.partition(".")[0]) < 2**63 for text, size in longest
-            )
+            longest: Any = finite.filter(whole == 19).to_pylist()
+            self.beyond_int64 = any(not -(2**63) <= Decimal(text) < 2**63 for text in longest)
 
     def type(self, wanted: ColumnType | None) -> pa.DataType | None:
         if wanted == "float":
@@ -94,6 +94,7 @@ class Numbers:
     readings: dict[str, _Extent] = field(default_factory=lambda: {".": _Extent(), ",": _Extent()})
     # Whether any value has a point or a comma, so that the mark matters.
     marked: bool = False
+    _currencies: set[str] = field(default_factory=set)
     _certain: bool = False
     _plus: bool = False
     _quantity: bool = False
@@ -110,7 +111,7 @@ class Numbers:
             self._note_marks(values)
             self.readings["."].add(values)
         else:
-            self._take_spelled(_narrow(values))
+            self._take_spelled(values)
         self.readings = {mark: extent for mark, extent in self.readings.items() if extent.type(self.wanted)}
         return bool(self.readings)
 
@@ -127,11 +128,14 @@ class Numbers:
         if kind == pa.int64() and all_match(values, _SMALL_INTEGER):
             return values.cast(kind)
         if mark == "," or not all_match(values, _PLAIN_DECIMAL):
-            values = _plain(_narrow(values), mark)
+            values = _plain(_bare(values), mark)
         return (values.cast(pa.decimal128(DIGITS, 0)) if kind == pa.int64() else values).cast(kind)
 
     def _take_spelled(self, values: Values) -> None:
-        if not self.wanted and any_holds(values, _CODE):
+        if any_holds(values, f"[{_CURRENCIES}]"):
+            self._currencies.update(sign for sign in _CURRENCIES if any_holds(values, f"[{sign}]"))
+        values = _bare(values)
+        if len(self._currencies) > 1 or (not self.wanted and any_holds(values, _CODE)):
             self.readings = {}
         self.readings = {
             mark: seen for mark, seen in self.readings.items() if all_match(values, _grammar(mark))
@@ -148,7 +152,10 @@ class Numbers:
         self._quantity = self._quantity or self.marked or any_holds(values, "^-")
 
 
-def _narrow(values: Values) -> Values:
+def _bare(values: Values) -> Values:
+    """In ASCII digits, and without the currency sign that a spreadsheet adds when it saves CSV."""
+    if any_holds(values, sign := f"[{_CURRENCIES}]"):
+        values = pc.replace_substring_regex(values, rf"^([-−(]?){sign} *(.+)$|^(.+?) *{sign}$", r"\1\2\3")
     if any_holds(values, f"[{''.join(_WIDE)}]"):
         for wide, narrow in _WIDE.items():
             values = pc.replace_substring(values, wide, narrow)

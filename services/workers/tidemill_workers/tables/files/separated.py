@@ -1,19 +1,21 @@
 """CSV and its kin. Arrow splits the cells; this finds the separator, and refuses what Arrow would let pass."""
 
+import io
 import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import re2
+import re2  # type: ignore[import-untyped]
 from pyarrow import csv
 
 from tidemill import BadInput
 from tidemill_common.tables.reading import Reading
-from tidemill_workers.tables.files.cells import PADDING, Cells, Grid, tidy
+from tidemill_workers.tables.files.cells import PADDING, Cells, Grid, Values, tidy
 from tidemill_workers.tables.files.layout import Row, find_table, refuse_totals, sample_size
 from tidemill_workers.tables.files.limits import MAX_COLUMNS, MAX_ROW_BYTES, check_width, setting
 from tidemill_workers.tables.files.text import BLOCK_BYTES, Block
@@ -22,6 +24,8 @@ SEPARATORS = ",;\t|"
 
 _DECLARED = re.compile(rb'"?sep=([\t!#-/:-@^|~])"?[,;\t ]*\n', re.IGNORECASE)
 _QUOTED = '"[^"]*+(?:""[^"]*+)*+"'
+# One column, with decimal commas.
+_COMMA_NUMBERS = re.compile(r"[^,;\t|\n]++\n(?=[^,]*+,)(?:(?:-?\d[\d.]*+(?:,\d++)?)?\n)++")
 _BYTES = re2.Options()
 _BYTES.encoding = re2.Options.Encoding.LATIN1
 _BYTES.longest_match = True
@@ -48,7 +52,8 @@ def read_separated(blocks: Iterator[Block], options: Reading) -> Grid:
         return Grid(iter(()), header)
     # Some programs end the header with a separator and not the rows, or the reverse.
     named = max(Row(0, header).filled, default=len(header) - 1) + 1
-    width = len(data[0].cells) if len(data[0].cells) >= named else len(header)
+    fits = named <= len(data[0].cells) and max(data[0].filled) < len(header)
+    width = len(data[0].cells) if fits else len(header)
     body = Block(data[0].line, head.split(b"\n", data[0].line - line)[-1])
     splitter = _Splitter(separator, width, len(header), options)
     rest = _without_footer(chain([body], blocks), options.footer_rows or 0, separator)
@@ -81,6 +86,8 @@ def _sample(text: str, line: int, separator: str, options: Reading) -> list[Row]
 
 def _find_separator(text: str, options: Reading) -> str:
     """The one that gives the most rows of one width."""
+    if _COMMA_NUMBERS.fullmatch(text):
+        return ";"
     scores = {}
     for separator in SEPARATORS:
         rows = [row for row in _sample(text, 1, separator, options) if row.line >= (options.header_row or 0)]
@@ -155,7 +162,7 @@ class _Splitter:
 
     def split(self, block: Block) -> Cells:
         table, ragged = self._parse(block.data)
-        columns = [column.combine_chunks() for column in table.columns]
+        columns: list[Values] = [column.combine_chunks() for column in table.columns]
         # Arrow numbers rows, and a row is longer than a line by the line ends in its cells.
         heights = np.ones(len(table) + len(ragged), np.int64)
         kept = np.ones(len(heights), bool)
@@ -177,14 +184,14 @@ class _Splitter:
         """The rows of the right width; and the others' widths by index, with 0 for an empty row."""
         ragged: dict[int, int] = {}
 
-        def note(row: csv.InvalidRow) -> str:
+        def note(row: csv.InvalidRow) -> Literal["skip"]:
             assert row.number is not None
             ragged[row.number - 1] = row.actual_columns if row.text.strip(PADDING + self._separator) else 0
             return "skip"
 
         names = [str(place) for place in range(self._width)]
         table = csv.read_csv(
-            pa.BufferReader(data),
+            io.BytesIO(data),
             csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
             csv.ParseOptions(
                 delimiter=self._separator,

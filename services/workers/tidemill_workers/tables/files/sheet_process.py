@@ -56,7 +56,8 @@ def _rows(sheet: CalamineSheet) -> Iterator[dict[str, Any]]:
         return
     rows: list[tuple[int, list[str]]] = []
     numbers: set[int] = set()
-    for line, cells in enumerate(sheet.iter_rows(preserve_errors=True), 1):
+    source: Any = sheet.iter_rows(preserve_errors=True)
+    for line, cells in enumerate(source, 1):
         if cells.count("") < len(cells):
             rows.append((line, [cell if isinstance(cell, str) else _spell(cell) for cell in cells]))
             numbers.update(place for place, cell in enumerate(cells) if isinstance(cell, float) and cell % 1)
@@ -103,7 +104,7 @@ def main() -> None:
         # A panic in Rust arrives as a BaseException that cannot be imported.
         if not isinstance(error, CalamineError | OSError) and type(error).__name__ != "PanicException":
             raise
-        print(json.dumps({"refused": "damage"}))
+        print(json.dumps({"refused": "size" if "Cell limit exceeded" in str(error) else "damage"}))
 
 
 if __name__ == "__main__":

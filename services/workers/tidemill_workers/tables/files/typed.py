@@ -97,7 +97,7 @@ def _convert(
         batch = pa.ipc.open_stream(spool.read(size)).read_next_batch()
         present = dict(zip(batch.schema.names, batch.columns, strict=True))
         columns = [
-            conversion.convert(present[key]) if key in present else pa.nulls(len(batch), conversion.type)
+            conversion.convert(present[key]) if key in present else pa.nulls(len(batch)).cast(conversion.type)
             for key, conversion in conversions.items()
         ]
         yield pa.RecordBatch.from_arrays(columns, schema=schema)
