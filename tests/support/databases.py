@@ -107,8 +107,9 @@ def running_postgres(home):
         create = [programs / "initdb", f"--pgdata={inside}/data", f"--username={USER}", "--no-sync"]
         create += [f"--pwfile={inside}/password", "--auth=scram-sha-256", "--encoding=UTF8", "--locale=C"]
         assert folder.spawn(create).wait() == 0, folder.log.read_text()
+        (folder.files / "data" / "postgresql.auto.conf").write_text("ssl = on\n")
         start = [programs / "postgres", f"-D{inside}/data", f"--port={port}", "--listen_addresses=127.0.0.1"]
-        start += ["--unix_socket_directories=", "--fsync=off", "--ssl=on"]
+        start += ["--unix_socket_directories=", "--fsync=off"]
         start += [f"--ssl_cert_file={inside}/server.crt", f"--ssl_key_file={inside}/server.key"]
         database = Database("postgresql", "postgres", port, certificate)
         with _serving(folder.spawn(start), signal.SIGQUIT, database, folder.log):

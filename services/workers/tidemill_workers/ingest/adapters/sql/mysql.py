@@ -188,9 +188,11 @@ class MysqlSession(Session):
                 other.query(f"KILL QUERY {self._connection.thread_id()}")
             raise
         finally:
+            if not self._connection.open and cursor._result:
+                # Or PyMySQL would go on reading from the lost connection, when it is collected.
+                cursor._result.unbuffered_active = False
             with suppress(pymysql.MySQLError):
-                if self._connection.open:
-                    cursor.close()
+                cursor.close()
 
 
 def _text(value: str | bytes) -> str:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Generator, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import datetime
 from functools import partial
 from typing import Any, TypeVar
@@ -15,7 +15,8 @@ from tidemill import SetupError, TidemillError
 from tidemill.tables import Column
 from tidemill_workers.ingest.adapters.sql import network, postgres_types
 from tidemill_workers.ingest.adapters.sql.batches import MAX_DIGITS
-from tidemill_workers.ingest.adapters.sql.postgres_wire import Copy, connector
+from tidemill_workers.ingest.adapters.sql.postgres_pages import PageReader, pages_of
+from tidemill_workers.ingest.adapters.sql.postgres_wire import Connection, Copy, connector
 from tidemill_workers.ingest.adapters.sql.session import ONE_SELECT, Field, Listed, Relation, Select, Session
 
 T = TypeVar("T")
@@ -23,7 +24,7 @@ T = TypeVar("T")
 # LOCAL, so that nothing stays behind on a pooler's connection.
 _BEGIN = """
 BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
-SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; SET LOCAL IntervalStyle = 'iso_8601';
+SET LOCAL jit = off; SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'; SET LOCAL IntervalStyle = 'iso_8601';
 SET LOCAL extra_float_digits = 3; SET LOCAL bytea_output = 'hex'; SET LOCAL synchronize_seqscans = off
 """
 _TABLES = """
@@ -56,15 +57,17 @@ class PostgresSession(Session):
         with start_blocking_portal(backend_options={"use_uvloop": True}) as self._portal:
             self._connection = self._portal.call(self._connect)
             try:
-                self._call(self._connection.execute, _BEGIN)
+                self._call(self._connection.execute, self._begin())
                 self._backend = self._call(self._connection.fetchval, "SELECT pg_backend_pid()")
-                if self._schema:
-                    path = self._quote(self._schema) + ", public"
-                    self._call(self._connection.execute, "SELECT set_config('search_path', $1, true)", path)
                 self._call(self._connection.execute, "SAVEPOINT start")
                 yield
             finally:
                 self._portal.call(self._connection.terminate)
+
+    def _begin(self) -> str:
+        return _BEGIN + (
+            f"; SET LOCAL search_path = {self._quote(self._schema)}, public" if self._schema else ""
+        )
 
     def _explain(self, error: Exception) -> TidemillError | None:
         if isinstance(error, OSError | asyncpg.InterfaceError | asyncpg.PostgresConnectionError):
@@ -142,6 +145,32 @@ class PostgresSession(Session):
 
     def _batches(self, select: Select, most_rows: int) -> Generator[pa.RecordBatch]:
         self._call(self._connection.execute, "ROLLBACK TO start")
+        if not self._settings.query and (pages := self._call(pages_of, self._connection, select)):
+            blocks = self._by_pages(select, pages)
+        else:
+            blocks = self._by_copy(select)
+        with closing(blocks):
+            for block in blocks:
+                yield from block.to_batches(most_rows)
+
+    def _by_pages(self, select: Select, pages: int) -> Generator[pa.Table]:
+        # A moment cannot be shared from inside a savepoint. The table's lock is kept.
+        self._call(self._connection.execute, "RELEASE start")
+        moment = self._call(self._connection.fetchval, "SELECT pg_export_snapshot()")
+        self._call(self._connection.execute, "SAVEPOINT start")
+
+        async def join() -> Connection:
+            other = await self._connect()
+            try:
+                await other.execute(f"{self._begin()}; SET TRANSACTION SNAPSHOT '{moment}'")
+            except BaseException:
+                other.terminate()
+                raise
+            return other
+
+        return PageReader(self._portal, select).read(pages, self._connection, join)
+
+    def _by_copy(self, select: Select) -> Generator[pa.Table]:
         for number, value in enumerate(select.values, 1):
             text = "$1::text[]::text" if isinstance(value, list) else "$1"
             bind = f"SELECT set_config('tidemill.value{number}', {text}, true) = ''"
@@ -151,7 +180,7 @@ class PostgresSession(Session):
         self._portal.call(copy.start, self._connection, statement)
         try:
             while (block := self._call(copy.next_block)) is not None:
-                yield from block.to_batches(most_rows)
+                yield block
         finally:
             self._portal.call(copy.stop, self._interrupt)
 

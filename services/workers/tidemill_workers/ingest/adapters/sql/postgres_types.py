@@ -24,7 +24,7 @@ _PLAIN: dict[str, pa.DataType] = {
     "double precision": pa.float64(),
 }
 _YEARS = "'0001-01-01' AND '9999-12-31 23:59:59.999999'"
-TEMPORAL: dict[str, tuple[pa.DataType, str]] = {
+_TEMPORAL: dict[str, tuple[pa.DataType, str]] = {
     "date": (pa.date32(), _YEARS),
     "timestamp without time zone": (pa.timestamp("us"), _YEARS),
     "timestamp with time zone": (pa.timestamp("us", "UTC"), _YEARS),
@@ -34,8 +34,8 @@ TEMPORAL: dict[str, tuple[pa.DataType, str]] = {
 
 def field_of(column: Column, sql: str, kind: str, declared: str) -> Field:
     """`declared` is the type below any domain, and `kind` is that without its length or precision."""
-    if kind in TEMPORAL:
-        arrow, bounds = TEMPORAL[kind]
+    if kind in _TEMPORAL:
+        arrow, bounds = _TEMPORAL[kind]
         return Field(column, sql, arrow, f"bool_or({sql} NOT BETWEEN {bounds})", kind)
     if kind == "money":
         sql, kind = f"{sql}::numeric", "numeric"
@@ -60,6 +60,9 @@ def expression(column: Field) -> str:
 
 
 def as_text(value: Any) -> str:
+    if isinstance(value, list):
+        escaped = (each if each is None else re.sub(r'["\\]', r"\\\g<0>", str(each)) for each in value)
+        return "{" + ",".join("NULL" if each is None else f'"{each}"' for each in escaped) + "}"
     return f"\\x{value.hex()}" if isinstance(value, bytes) else str(value)
 
 
@@ -80,14 +83,13 @@ def parse(block: bytes, schema: pa.Schema) -> pa.Table:
             false_values=["f"],
         ),
     )
-    columns = [_decoded(*pair) for pair in zip(table.columns, schema.types, strict=True)]
+    columns = [from_text(*pair) for pair in zip(table.columns, schema.types, strict=True)]
     return pa.Table.from_arrays(columns, schema=schema)
 
 
-def _decoded(column: Any, arrow: pa.DataType) -> Any:
-    if column.type == arrow:
-        return column
+def from_text(column: Any, arrow: pa.DataType) -> Any:
     if arrow == pa.binary():
         return pa.array([text and bytes.fromhex(text[2:]) for text in column.to_pylist()], arrow)
-    lists = [text and orjson.loads(text) for text in column.to_pylist()]
-    return pa.array(lists, pa.list_(pa.string())).cast(arrow)
+    if pa.types.is_list(arrow):
+        column = pa.array([text and orjson.loads(text) for text in column.to_pylist()], pa.list_(pa.string()))
+    return column.cast(arrow)

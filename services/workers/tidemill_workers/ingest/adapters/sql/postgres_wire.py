@@ -17,7 +17,7 @@ Connection: TypeAlias = "asyncpg.Connection[Any]"
 
 BLOCK_BYTES = 2 << 20
 # Keeps the server busy while the reader writes.
-BLOCKS_AHEAD = 16
+BYTES_AHEAD = 32 << 20
 
 
 def connector(target: Target, context: SourceContext) -> Callable[[], Awaitable[Connection]]:
@@ -61,7 +61,9 @@ class Copy:
 
     def __init__(self, schema: pa.Schema) -> None:
         self._schema = schema
-        self._blocks: asyncio.Queue[pa.Table | Exception | None] = asyncio.Queue(BLOCKS_AHEAD)
+        self._blocks: asyncio.Queue[pa.Table | Exception | None] = asyncio.Queue()
+        self._ahead = 0
+        self._taken = asyncio.Event()
         self._parts: list[bytes] = []
         self._size = 0
         self._wanted = True
@@ -73,13 +75,15 @@ class Copy:
     async def next_block(self) -> pa.Table | None:
         if isinstance(block := await self._blocks.get(), Exception):
             raise block
+        if block is not None:
+            self._ahead -= block.get_total_buffer_size()
+            self._taken.set()
         return block
 
     async def stop(self, interrupt: Callable[[], Awaitable[None]]) -> None:
         """Leaves the connection ready for another statement, or else closed."""
         self._wanted = False
-        while not self._blocks.empty():
-            self._blocks.get_nowait()
+        self._taken.set()
         if self._task.done():
             return
         try:
@@ -94,9 +98,9 @@ class Copy:
             await self._connection.copy_from_query(statement, output=self._take, format="csv")
             await self._flush()
         except Exception as error:
-            await self._blocks.put(error)
+            self._blocks.put_nowait(error)
         else:
-            await self._blocks.put(None)
+            self._blocks.put_nowait(None)
 
     async def _take(self, rows: bytes) -> None:
         # The server sends a row to a message, and asyncpg hands over whole messages.
@@ -110,6 +114,13 @@ class Copy:
         if not (parts and self._wanted):
             return
         try:
-            await self._blocks.put(parse(b"".join([FIRST_LINE, *parts]), self._schema))
+            block = parse(b"".join([FIRST_LINE, *parts]), self._schema)
         except pa.ArrowInvalid as error:
-            await self._blocks.put(error)
+            self._blocks.put_nowait(error)
+            self._wanted = False
+            return
+        self._blocks.put_nowait(block)
+        self._ahead += block.get_total_buffer_size()
+        while self._wanted and self._ahead > BYTES_AHEAD:
+            self._taken.clear()
+            await self._taken.wait()

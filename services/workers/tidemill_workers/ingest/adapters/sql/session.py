@@ -173,7 +173,8 @@ class Session(ABC):
             columns = [self._field(table.name, name) for name in keys.column_names]
             # NULL equals nothing, so keys are asked for by which of their parts are there.
             groups: dict[tuple[bool, ...], list[list[Any]]] = {}
-            for key in dict.fromkeys(zip(*(part.to_pylist() for part in keys.columns), strict=True)):
+            asked = zip(*(part.to_pylist() for part in keys.columns), strict=True)
+            for key in {repr(key): key for key in asked}.values():
                 present = tuple(part is not None for part in key)
                 groups.setdefault(present, []).append([part for part in key if part is not None])
             batches: list[pa.RecordBatch] = []

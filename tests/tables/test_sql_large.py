@@ -1,0 +1,60 @@
+"""A large PostgreSQL table is read through several connections, which must agree with one."""
+
+import time
+from contextlib import closing
+
+import pytest
+
+from tests.support.databases import PASSWORD, read, session_on
+from tidemill import SetupError, TidemillError
+
+pytest_plugins = ["tests.support.databases"]
+
+READERS = "FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'tidemill'"
+
+
+@pytest.fixture
+def large(postgresql):
+    """With nulls at random places, and a stretch of empty pages."""
+    postgresql.execute(
+        "SELECT setseed(0.5)",
+        """CREATE TABLE t WITH (fillfactor = 10) AS
+           SELECT n, CASE WHEN random() < 0.5 THEN n % 3 END AS few,
+                  CASE WHEN random() < 0.5 THEN n % 2 = 0 END AS even,
+                  CASE WHEN random() < 0.5 THEN repeat('é', n % 4) END AS note, NULL::date AS never,
+                  CASE WHEN random() < 0.5 THEN n / 8.0 END::numeric(9, 3) AS price
+           FROM generate_series(1, 30000) n""",
+        "DELETE FROM t WHERE n BETWEEN 100 AND 9000",
+    )
+    return postgresql
+
+
+def test_all_connections_see_the_sessions_moment_and_rows_keep_their_order(large):
+    expected = read(large, query="SELECT * FROM t").to_pylist()
+    with session_on(large, table="t") as session:
+        large.execute("UPDATE t SET few = 7 WHERE n % 5 = 0", "VACUUM t")
+        (table,) = session.tables()
+        unfinished = session.read(table)
+        unfinished.read_next_batch()
+        assert large.execute(f"SELECT count(*) {READERS} AND query LIKE '%string_agg%'")[0][0] > 1
+        assert session.read(table).read_all().to_pylist() == expected
+        assert session.read(table, columns=["never"]).read_all().num_rows == session.count(table)
+    while large.execute(f"SELECT 1 {READERS}"):
+        time.sleep(0.01)
+
+
+def test_one_connection_does_when_the_user_may_have_no_more(large):
+    user = f"only_{large.name}"
+    large.execute(
+        f"CREATE USER {user} PASSWORD '{PASSWORD}' CONNECTION LIMIT 1", f"GRANT SELECT ON t TO {user}"
+    )
+    assert read(large, table="t", username=user) == read(large, table="t")
+
+
+def test_a_lost_connection_fails_the_read(large):
+    with session_on(large, table="t") as session, closing(session.read(session.tables()[0])) as reader:
+        reader.read_next_batch()
+        large.execute(f"SELECT pg_terminate_backend(pid, 5000) {READERS} ORDER BY backend_start DESC LIMIT 1")
+        with pytest.raises(TidemillError) as failure:
+            reader.read_all()
+        assert not isinstance(failure.value, SetupError)
