@@ -55,7 +55,7 @@ def any_holds(values: Values, pattern: str) -> bool:
 
 def without(values: Values, words: Sequence[str]) -> Values:
     """The values, with nulls in place of these words."""
-    found = pc.is_in(values, pa.array(words, pa.string()))
+    found: Values = pc.is_in(values, pa.array(words, pa.string()))
     return pc.if_else(found, NULL, values) if found.true_count else values
 
 
@@ -94,6 +94,6 @@ def _normalized(values: Values) -> Values:
     if pc.all(pc.string_is_ascii(values)).as_py() is not False:
         return values
     values = pc.replace_substring(values, "\xa0", " ")
-    apart = pc.match_substring_regex(values, r"[\x{300}-\x{36f}\x{1160}-\x{11ff}\x{3099}\x{309a}]")
+    apart: Values = pc.match_substring_regex(values, r"[\x{300}-\x{36f}\x{1160}-\x{11ff}\x{3099}\x{309a}]")
     joined = [unicodedata.normalize("NFC", value) for value in values.filter(apart).to_pylist()]
     return pc.replace_with_mask(values, apart, pa.array(joined, pa.string())) if joined else values

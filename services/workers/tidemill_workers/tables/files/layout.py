@@ -66,7 +66,8 @@ def find_table(sample: Sequence[Row], options: Reading) -> tuple[Sequence[str], 
         line = data[0].line
         raise BadInput(
             f"Line {line} looks like units or a second header ({_quote(data[0])}). Leave it out with "
-            f"{setting(f'first_row: {line + 1}')}, or keep it as data with `first_row: {line}`."
+            f"{setting(f'first_row: {line + 1}')}, keep it as data with `first_row: {line}`, "
+            f"or take the names from it with `header_row: {line}`."
         )
     return header.cells, data
 

@@ -55,7 +55,7 @@ class _Extent:
             exponent = pc.utf8_lpad(parts.field("exponent"), 1, "0").cast(pa.int32()).to_numpy()
         if not len(plain):
             return
-        length, mark = _lengths(plain), pc.find_substring(plain, ".").to_numpy()
+        length, mark = _lengths(plain), np.asarray(pc.find_substring(plain, "."))
         mark = np.where(mark < 0, length, mark)
         # The places of the first and last digits that are not zero, counted from the decimal mark.
         first = length - _lengths(pc.ascii_ltrim(plain, "-0."))
@@ -172,4 +172,4 @@ def _plain(values: Values, mark: str) -> Values:
 
 
 def _lengths(values: Values) -> Any:
-    return pc.binary_length(values).to_numpy()
+    return np.asarray(pc.binary_length(values))

@@ -169,7 +169,7 @@ class _Splitter:
         kept[list(ragged)] = False
         if len(heights) != block.data.count(b"\n"):
             for values in columns:
-                heights[kept] += pc.count_substring(values, "\n").to_numpy()
+                heights[kept] += np.asarray(pc.count_substring(values, "\n"))
         lines = block.line + np.cumsum(heights) - heights
         for index, count in ragged.items():
             if count:
