@@ -150,3 +150,11 @@ async def test_paths(tmp_path, granted):
             await guard.check(Reach(paths=(f"{tmp_path}/{path}",)))
     with pytest.raises(SetupError, match="not a valid path"):
         guard.check_path(f"{tmp_path}/data/\0")
+
+
+@pytest.mark.parametrize("host", ["localhost", "127.0.0.1", "2130706433"])
+def test_other_protocols_get_an_address_only_if_it_is_allowed_or_granted(host):
+    assert Guard([ip_network("127.0.0.1/32")], []).address_of(host) == "127.0.0.1"
+    assert Guard([], [], Reach(hosts=(host,))).address_of(host) == "127.0.0.1"
+    with pytest.raises(SetupError, match="TIDEMILL_ALLOW_NETWORKS"):
+        Guard([], [], Reach(hosts=("other.test",))).address_of(host)
