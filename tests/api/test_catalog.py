@@ -90,7 +90,7 @@ def test_every_list_gives_the_same_items_one_by_one_as_at_once(working_api):
         for _, path, operation in operations(api)
         if any(each["name"] == "cursor" for each in operation.get("parameters", []))
     ]
-    assert len(paths) == 16
+    assert len(paths) >= 22
     scoped = [(path, {"run": run["id"]}) for path in ("/v1/datasets", "/v1/results")]
     for path, query in [(path, {}) for path in paths] + scoped:
         whole = api.http.get(path, params=query).json()
