@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import re2  # type: ignore[import-untyped]
+import re2
 from pyarrow import csv
 
 from tidemill import BadInput
