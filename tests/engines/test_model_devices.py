@@ -7,6 +7,7 @@ from tidemill_workers.cognition import models
 from tidemill_workers.cognition.transcribe.recording import Recording
 from tidemill_workers.cognition.transcribe.transcript import transcript
 from tidemill_workers.cognition.transcribe.whisper import Whisper
+from tidemill_workers.cognition.translate import neural
 
 NO_CUBLAS = "Library libcublas.so.12 is not found or cannot be loaded"
 NO_MEMORY = "CUDA failed with error out of memory"
@@ -52,3 +53,16 @@ def test_a_damaged_model_is_not_blamed_on_the_gpu(gpu, caplog, tmp_path):
     with pytest.raises(SetupError, match="Cannot load"):
         Whisper(str(tmp_path))
     assert caplog.messages == []
+
+
+def test_translation_asks_a_gpu_for_32_bit_floats(gpu, monkeypatch):
+    on_cpu, asked = ctranslate2.Translator, []
+
+    def stand_in(folder, device, **settings):
+        asked.append((device, settings["compute_type"]))
+        return on_cpu(folder, "cpu", **settings)
+
+    monkeypatch.setattr(ctranslate2, "Translator", stand_in)
+    translator = neural.Neural("t5", neural._locate("google-t5/t5-small"), "digest")
+    assert translator.translate(["Thank you."], "en", "de") == ["Vielen Dank."]
+    assert asked == [("cuda", "float32")]

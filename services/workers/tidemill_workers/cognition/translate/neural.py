@@ -43,7 +43,8 @@ class Neural:
             lambda device: ctranslate2.Translator(
                 str(ready),
                 device.name,
-                compute_type=device.compute_type,
+                # Left to choose, a GPU takes 16-bit floats, which T5's activations can overflow.
+                compute_type=device.compute_type if device == models.CPU else "float32",
                 # A batch to each core: threads that share one batch spin while a busy machine holds one up.
                 inter_threads=models.cores() if device == models.CPU else 1,
                 intra_threads=1,
