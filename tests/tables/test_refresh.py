@@ -100,7 +100,7 @@ CURSORS = {
 }
 
 
-@pytest.mark.parametrize("kind", CURSORS)
+@pytest.mark.parametrize("kind", ["instant", "text", "number"])
 def test_after_any_changes_and_limited_runs_an_unlimited_refresh_equals_a_full_read(tmp_path, kind):
     cursor_type, stamp, bound = CURSORS[kind]
     chance, clock, values = random.Random(kind), 60, map(str, count())

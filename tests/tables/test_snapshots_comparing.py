@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from tidemill import SetupError
 from tidemill_common.tables import snapshots, spilling
 from tidemill_common.tables.comparing import compare, differences
 from tidemill_common.tables.snapshots import write_snapshot
@@ -41,6 +42,7 @@ NEAR_MISSES = {
     "big decimals": pa.array([huge(1), huge(2)], HUGE),
     "nanoseconds": pa.array([1, 2], pa.timestamp("ns", "UTC")),
     "durations": pa.array([1, 2], pa.duration("ns")),
+    "long text": pa.array(["x" * 5000 + "a", "x" * 5000 + "b"]),
     "bytes": pa.array([b"\x00", b"\x00\x00"]),
     "lists": pa.array([[NAN, None], [None, NAN]]),
     "null list": pa.array([None, []], pa.list_(pa.int8())),
@@ -149,8 +151,27 @@ def test_counts_and_pages_agree_with_plain_python(stored, tmp_path, monkeypatch,
 
 def test_snapshots_larger_than_the_memory_limit_are_compared(stored, tmp_path, monkeypatch):
     monkeypatch.setattr(spilling, "MEMORY_MB", 64)
+    monkeypatch.setattr(spilling, "MOST_MEMORY_MB", 64)
     ids = np.arange(400_000)
     text = pa.repeat("x" * 250, len(ids))
     old, new = (stored({"id": each, "v": text}) for each in (ids, ids[::-1] + 5))
     assert counts(compare(old, new, ["id"], tmp_path / "scratch")) == (5, 5, 0)
     assert not list((tmp_path / "scratch").iterdir())
+
+
+def test_values_of_megabytes_do_not_exhaust_the_memory_limit(stored, tmp_path, monkeypatch):
+    monkeypatch.setattr(spilling, "MEMORY_MB", 32)
+    monkeypatch.setattr(spilling, "MOST_MEMORY_MB", 32)
+    documents = pa.repeat(b"x" * 2**20, 50)
+    old, new = (stored({"id": range(start, start + 50), "v": documents}) for start in (0, 1))
+    assert counts(compare(old, new, ["id"], tmp_path)) == (1, 1, 0)
+
+
+def test_wide_rows_get_more_memory_up_to_a_limit(stored, tmp_path, monkeypatch):
+    monkeypatch.setattr(spilling, "MEMORY_MB", 8)
+    wide = {f"c{n}": pa.repeat("x" * 500, 2500) for n in range(10)}
+    old, new = (stored({"id": range(start, start + 2500), **wide}) for start in (0, 1))
+    assert counts(compare(old, new, ["id"], tmp_path)) == (1, 1, 0)
+    monkeypatch.setattr(spilling, "MOST_MEMORY_MB", 8)
+    with pytest.raises(SetupError, match="cannot be compared in 8 MB"):
+        compare(old, new, ["id"], tmp_path)

@@ -15,7 +15,7 @@ from pyarrow import types
 from tidemill_common.tables.keys import find_repeat
 from tidemill_common.tables.parquet import count_rows, read_batches, read_key, read_schema, rows_at
 from tidemill_common.tables.scans import column_changes
-from tidemill_common.tables.spilling import Conversion, all_same, attach, spilling_database
+from tidemill_common.tables.spilling import Conversion, all_same, attach, fetch_all, spilling_database
 from tidemill_common.tables.values import (
     Values,
     as_text,
@@ -55,7 +55,7 @@ def compare(old: Path | None, new: Path, key: Sequence[str], scratch: Path) -> C
     if _same_in_order(old, new):
         return Changes(0, 0, 0, columns)
     with _differing(old, new, _usable(key, old, new, scratch), scratch) as database:
-        counts = dict(database.execute("SELECT kind, sum(copies) FROM differing GROUP BY kind").fetchall())
+        counts = dict(fetch_all(database, "SELECT kind, sum(copies) FROM differing GROUP BY kind"))
     return Changes(counts.get("added", 0), counts.get("removed", 0), counts.get("changed", 0), columns)
 
 
@@ -67,11 +67,12 @@ def differences(
         whole = {"added": new, "removed": old}.get(kind)
         return preview(whole, offset, limit) if whole else []
     with _differing(old, new, _usable(key, old, new, scratch), scratch) as database:
-        places = database.execute(
+        places = fetch_all(
+            database,
             "SELECT before, after FROM (SELECT *, unnest(range(least(copies, $end))) FROM differing) "
             "WHERE kind = $kind ORDER BY after, before LIMIT $limit OFFSET $offset",
             {"kind": kind, "limit": limit, "offset": offset, "end": offset + limit},
-        ).fetchall()
+        )
     before = [] if kind == "added" else rows_at(old, [place for place, _ in places])
     after = [] if kind == "removed" else rows_at(new, [place for _, place in places])
     if kind != "changed":
@@ -93,7 +94,7 @@ def _differing(
         for index, name in enumerate(_shared(old, new))
     }
     keys = [alias for alias, (name, _) in columns.items() if name in key]
-    with spilling_database(scratch, 2 * len(columns)) as database:
+    with spilling_database(scratch) as database:
         attach(database, "earlier", old, columns)
         attach(database, "later", new, columns)
         query = _by_key(keys, list(columns)) if keys else _by_count(list(columns))
@@ -126,7 +127,7 @@ def _conversion(before: pa.DataType, after: pa.DataType) -> Conversion:
         return lambda values: without_trailing_zeros(without_exponents(as_text(values)))
     if types.is_temporal(before) and types.is_temporal(after):
         return _midnight_as_date
-    return as_text
+    return lambda values: comparable(as_text(values))
 
 
 def _midnight_as_date(values: Values) -> Values:

@@ -10,23 +10,23 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
+from tidemill import SetupError
 from tidemill_common.tables.parquet import read_batches, read_schema
 from tidemill_common.tables.values import Values
 
 MEMORY_MB = 128
-# A join or a grouping holds some pages of each column at once.
-MEMORY_MB_PER_COLUMN = 2
+MOST_MEMORY_MB = 4096
 
 Conversion = Callable[[Values], Values]
 
 
 @contextmanager
-def spilling_database(scratch: Path, columns: int) -> Iterator[duckdb.DuckDBPyConnection]:
+def spilling_database(scratch: Path) -> Iterator[duckdb.DuckDBPyConnection]:
     pa.default_memory_pool().release_unused()
     scratch.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
         config: dict[str, Any] = {
-            "memory_limit": f"{MEMORY_MB + MEMORY_MB_PER_COLUMN * columns}MB",
+            "memory_limit": f"{MEMORY_MB}MB",
             "threads": 1,  # Each thread needs memory of its own, and Arrow decodes on the other cores.
             "temp_directory": folder,
             "preserve_insertion_order": False,
@@ -47,6 +47,24 @@ def attach(
     database.register(name, _Stream(path, columns))
 
 
+def fetch_all(
+    database: duckdb.DuckDBPyConnection, query: str, parameters: Mapping[str, Any] | None = None
+) -> list[tuple[Any, ...]]:
+    """Allows more memory until the query fits. DuckDB spills any number of rows, but holds thousands at once."""
+    megabytes = MEMORY_MB
+    while True:
+        try:
+            return database.execute(query, parameters).fetchall()
+        except duckdb.OutOfMemoryException:
+            megabytes *= 2
+            if megabytes > MOST_MEMORY_MB:
+                raise SetupError(
+                    f"These rows cannot be compared in {MOST_MEMORY_MB:,} MB of memory and the free disk space. "
+                    "Leave out the largest columns, or make room on the disk."
+                ) from None
+            database.execute(f"SET memory_limit = '{megabytes}MB'")
+
+
 def all_same(left: str, right: str, names: Iterable[str]) -> str:
     """SQL for two rows that agree in these columns, where null equals null."""
     return " AND ".join(f"{left}.{name} IS NOT DISTINCT FROM {right}.{name}" for name in names) or "true"
@@ -61,10 +79,11 @@ class _Stream:
         self._schema = self._convert(empty, 0).schema
 
     def __arrow_c_schema__(self) -> object:
-        return self._schema.__arrow_c_schema__()  # type: ignore[attr-defined]
+        return self._schema.__arrow_c_schema__()
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return pa.RecordBatchReader.from_batches(self._schema, self._batches()).__arrow_c_stream__()
+        reader: Any = pa.RecordBatchReader.from_batches(self._schema, self._batches())
+        return reader.__arrow_c_stream__()
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
         start = 0

@@ -1,5 +1,6 @@
 """Arrow columns as text, as JSON and in a form that DuckDB compares, all without loss."""
 
+import hashlib
 import json
 import math
 from decimal import Decimal
@@ -14,6 +15,8 @@ from pyarrow import types
 Values = Any
 
 LARGEST_EXACT_IN_JSON = 2**53 - 1
+# DuckDB cannot spill part of a vector of 2,048 values, so longer ones are compared by their SHA-256.
+LONGEST_COMPARED = 1024
 
 _PLAIN_TYPES: dict[pa.DataType, pa.DataType] = {
     pa.large_string(): pa.string(),
@@ -117,7 +120,7 @@ def comparable(values: Values) -> Values:
         return values.view(pa.int64() if kind.bit_width == 64 else pa.int32())
     if types.is_null(kind) or (types.is_decimal(kind) and not types.is_decimal128(kind)):
         return values.cast(pa.string())
-    return values
+    return _shortened(values) if types.is_string(kind) or types.is_binary(kind) else values
 
 
 def without_trailing_zeros(text: Values) -> Values:
@@ -134,11 +137,23 @@ def without_exponents(numbers: Values) -> Values:
     return pc.coalesce(written.take(pc.index_in(numbers, found)), numbers)
 
 
+def _shortened(values: Values) -> Values:
+    """A digest is padded to a length that no value left as it is can have."""
+    lengths: Values = pc.binary_length(values)
+    long: Values = pc.greater(lengths.fill_null(0), pa.scalar(LONGEST_COMPARED))
+    if not long.true_count:
+        return values
+    digests = [hashlib.sha256(value.as_buffer()).hexdigest() for value in values.filter(long)]
+    padded = pa.array([digest.ljust(LONGEST_COMPARED + 1) for digest in digests], values.type)
+    return pc.replace_with_mask(values, long, padded)
+
+
 def _timestamps(values: Values) -> Values:
     """Those with a zone are given in UTC."""
     text = without_trailing_zeros(values.view(pa.timestamp(values.type.unit)).cast(pa.string()))
     text = pc.replace_substring(text, " ", "T", max_replacements=1)
-    return pc.binary_join_element_wise(text, "Z", "") if values.type.tz else text
+    parts: list[Values] = [text, "Z", ""]
+    return pc.binary_join_element_wise(*parts) if values.type.tz else text
 
 
 def _seconds(count: int, digits: int) -> str:

@@ -49,7 +49,7 @@ def _defused(text: Values) -> Values:
     if not risky.true_count:
         return text
     risky = pc.and_not(risky, pc.match_substring_regex(text, _NEGATIVE_NUMBER))
-    return pc.if_else(risky, pc.binary_join_element_wise("'", text, ""), text)
+    return pc.if_else(risky, pc.utf8_replace_slice(text, 0, 0, "'"), text)
 
 
 def _lines(columns: list[Values]) -> bytes:

@@ -62,7 +62,7 @@ def plan(selection: Selection, limits: Limits, listing: Path, previous: Path, sc
     columns = keys | {"cursor": (cursor, comparable), "ordered": (cursor, _ordered)}
     text = is_text(selection.schema.field(cursor).type)
     result = Plan(np.zeros(count_rows(listing), bool), np.zeros(count_rows(previous), bool))
-    with spilling_database(scratch, 2 * len(columns)) as database:
+    with spilling_database(scratch) as database:
         database.execute("SET TimeZone = ?", [getattr(selection.now.tzinfo, "key", "UTC")])
         for name, path in {"listed": listing, "held": previous}.items():
             attach(database, f"{name}_rows", path, columns)
