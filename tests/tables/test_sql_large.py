@@ -1,5 +1,6 @@
 """A large PostgreSQL table is read through several connections, which must agree with one."""
 
+import struct
 import time
 from contextlib import closing
 
@@ -7,6 +8,7 @@ import pytest
 
 from tests.support.databases import PASSWORD, read, session_on
 from tidemill import SetupError, TidemillError
+from tidemill_workers.ingest.adapters.sql.postgres_packing import NULL_NUMBER
 
 pytest_plugins = ["tests.support.databases"]
 
@@ -41,6 +43,18 @@ def test_all_connections_see_the_sessions_moment_and_rows_keep_their_order(large
         assert session.read(table, columns=["never"]).read_all().num_rows == session.count(table)
     while large.execute(f"SELECT 1 {READERS}"):
         time.sleep(0.01)
+
+
+def test_values_that_look_like_the_marks_for_null_and_end_stay_values(large):
+    small, number, big, real, double = (struct.unpack_from(f">{code}", NULL_NUMBER)[0] for code in "hiqfd")
+    large.execute(
+        "ALTER TABLE t ADD small smallint, ADD big bigint, ADD r real, ADD d float8, ADD other text",
+        f"""INSERT INTO t (few, small, big, r, d, note, other)
+            VALUES ({number}, {small}, {big}, {real}, {double}, chr(2), 'a' || chr(1))""",
+    )
+    whole = read(large, table="t")
+    assert whole.to_pylist() == read(large, query="SELECT * FROM t").to_pylist()
+    assert (whole["big"][-1].as_py(), whole["note"][-1].as_py()) == (big, "\x02")
 
 
 def test_one_connection_does_when_the_user_may_have_no_more(large):

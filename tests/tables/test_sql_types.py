@@ -169,7 +169,7 @@ def test_a_float_that_is_not_a_number_is_not_null(postgresql):
 
 def test_any_text_survives_wherever_a_block_ends(postgresql, either_way):
     chance = random.Random(5)
-    signs = ["\ufeff", "\n", "\r", '"', ",", "\\", ".", " ", "é", "🌊", "N", "x" * 3000]
+    signs = ["\ufeff", "\n", "\r", '"', ",", "\\", ".", " ", "é", "🌊", "\x01", "\x02", "N", "x" * 3000]
     texts = ["\ufeffa", None, "y" * 3_000_000]
     texts += [
         chance.choice([None, "".join(chance.choices(signs, k=chance.randrange(5)))]) for _ in range(5000)

@@ -42,15 +42,23 @@ _NAMES = {code: name.lower() for name, code in vars(FIELD_TYPE).items() if name.
     FIELD_TYPE.ENUM: "enum",
 }
 _BITS = {"tinyint": 8, "smallint": 16, "year": 16, "mediumint": 32, "int": 32, "bigint": 64}
+_NUMBERS: dict[str, pa.DataType] = {"float": pa.float32(), "double": pa.float64(), "bit": pa.uint64()}
 _DATES: dict[str, pa.DataType] = {
     "date": pa.date32(),
     "datetime": pa.timestamp("us"),
     "timestamp": pa.timestamp("us", "UTC"),
 }
 _LOGIN = (ER.ACCESS_DENIED_ERROR, ER.DBACCESS_DENIED_ERROR, ER.BAD_DB_ERROR, ER.HOST_NOT_PRIVILEGED, 1698)
-_PASSING = (ER.CON_COUNT_ERROR, ER.TOO_MANY_USER_CONNECTIONS, ER.SERVER_SHUTDOWN, ER.LOCK_WAIT_TIMEOUT)
-# The last two: the table changed since the transaction began, and the connection was killed.
-_PASSING_TOO = (ER.LOCK_DEADLOCK, ER.QUERY_INTERRUPTED, 1412, 1927)
+_PASSING = (
+    ER.CON_COUNT_ERROR,
+    ER.TOO_MANY_USER_CONNECTIONS,
+    ER.SERVER_SHUTDOWN,
+    ER.LOCK_WAIT_TIMEOUT,
+    ER.LOCK_DEADLOCK,
+    ER.QUERY_INTERRUPTED,
+    1412,  # The table was altered since the transaction began.
+    1927,  # The connection was killed.
+)
 
 
 class MysqlSession(Session):
@@ -99,7 +107,7 @@ class MysqlSession(Session):
         if not isinstance(code, int) or not code or CR.CR_ERROR_FIRST <= code < 3000:
             cause = getattr(error, "original_exception", None) or error.__context__
             return network.network_failure(self._target, cause or ConnectionError(message or "it hung up"))
-        if code in _PASSING + _PASSING_TOO:
+        if code in _PASSING:
             return TidemillError(f"The database says: {message}.")
         hint = ONE_SELECT if code in (ER.PARSE_ERROR, _READ_ONLY) else ""
         return SetupError(f"The database says: {message}. {hint}".strip())
@@ -143,7 +151,7 @@ class MysqlSession(Session):
         survey = None
         if kind in _BITS:
             if kind == "year" or not packet.flags & FLAG.ZEROFILL:
-                arrow = pa.type_for_alias(f"{'u' if unsigned else ''}int{_BITS[kind]}")
+                arrow = getattr(pa, f"{'u' if unsigned else ''}int{_BITS[kind]}")()
         elif kind == "decimal":
             digits = packet.length - bool(packet.scale) - (not unsigned)
             arrow = pa.decimal128(min(max(digits, packet.scale, 1), MAX_DIGITS), packet.scale)
@@ -156,8 +164,8 @@ class MysqlSession(Session):
             survey = f"max(year({sql}) IS NOT NULL AND NOT coalesce({real}, 0))"
         elif kind == "time":
             arrow, survey = pa.time64("us"), f"max(time_to_sec({sql}) < 0 OR hour({sql}) > 23)"
-        elif kind in ("float", "double", "bit"):
-            arrow = {"float": pa.float32(), "double": pa.float64(), "bit": pa.uint64()}[kind]
+        elif kind in _NUMBERS:
+            arrow = _NUMBERS[kind]
         elif packet.charsetnr == _BINARY and kind not in ("json", "null"):
             arrow = pa.binary()
         elif kind.endswith("blob"):

@@ -18,10 +18,12 @@ class _NamedContext(ssl.SSLContext):
     name: str | None
 
     def wrap_bio(self, *arguments: Any, **options: Any) -> ssl.SSLObject:
-        return super().wrap_bio(*arguments, **options | {"server_hostname": self.name})
+        options["server_hostname"] = self.name
+        return super().wrap_bio(*arguments, **options)
 
     def wrap_socket(self, *arguments: Any, **options: Any) -> ssl.SSLSocket:
-        return super().wrap_socket(*arguments, **options | {"server_hostname": self.name})
+        options["server_hostname"] = self.name
+        return super().wrap_socket(*arguments, **options)
 
 
 def tls_context(target: Target, context: SourceContext) -> ssl.SSLContext | None:

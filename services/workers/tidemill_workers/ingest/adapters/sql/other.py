@@ -43,9 +43,8 @@ class OtherSession(Session):
         self._connection = engine.connect()
         try:
             with suppress(NotImplementedError):
-                levels = engine.dialect.get_isolation_level_values(
-                    self._connection.connection.dbapi_connection
-                )  # type: ignore[arg-type]
+                raw: Any = self._connection.connection.dbapi_connection
+                levels = engine.dialect.get_isolation_level_values(raw)
                 # On SQL Server it would lock every row that is read.
                 if "REPEATABLE READ" in (levels or ()) and engine.name != "mssql":
                     self._connection.execution_options(isolation_level="REPEATABLE READ")

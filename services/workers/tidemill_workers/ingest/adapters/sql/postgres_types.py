@@ -1,6 +1,7 @@
 """PostgreSQL's types in Arrow, and the CSV in which their values arrive."""
 
 import re
+from io import BytesIO
 from typing import Any
 
 import orjson
@@ -71,7 +72,7 @@ def parse(block: bytes, schema: pa.Schema) -> pa.Table:
     names = [str(number) for number in range(len(schema))]
     parsed = [pa.string() if pa.types.is_list(each) or each == pa.binary() else each for each in schema.types]
     table = csv.read_csv(
-        pa.BufferReader(block),
+        BytesIO(block),
         csv.ReadOptions(column_names=names, skip_rows=1, block_size=len(block) + 1, use_threads=False),
         csv.ParseOptions(newlines_in_values=True, ignore_empty_lines=False),
         csv.ConvertOptions(

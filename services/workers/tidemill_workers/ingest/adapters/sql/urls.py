@@ -121,7 +121,7 @@ def parse(text: str) -> Target:
     if dialect == "mysql" and (path := given.take("unixsocket")):
         host = None
     elif dialect == "postgresql" and host and host.startswith("/"):
-        host, path = None, f"{host.rstrip('/')}/.s.PGSQL.{port}"
+        path, host = f"{host.rstrip('/')}/.s.PGSQL.{port}", None
     else:
         host = _host(host)
     schema, tls = given.take("currentschema", "schema"), _tls(given)
