@@ -58,7 +58,8 @@ class Sandbox:
 
     def schema(self, sql: str) -> pa.Schema:
         with self._explained():
-            return self._bind(sql, storable=True).limit(0).to_arrow_table().schema
+            empty: pa.Table = self._bind(sql, storable=True).limit(0).to_arrow_table()
+        return empty.schema
 
     def select(self, sql: str, batch_rows: int = BATCH_ROWS) -> Batches:
         """Streams the rows, in types that Parquet can hold. Finish or close it before the next statement."""

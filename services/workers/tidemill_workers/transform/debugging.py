@@ -6,15 +6,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import duckdb
 import orjson
 
+from tidemill import SetupError
 from tidemill_common.tables.spilling import spilling_database
+from tidemill_workers.tables.sandbox import MEMORY_MB
 from tidemill_workers.transform.ledger import Ledger
 from tidemill_workers.transform.options import TransformOptions
 from tidemill_workers.transform.states import Origin, State
-
-# The ledger holds a whole row in one column, so it needs the memory of a wide table.
-_AS_WIDE_AS = 200
 
 
 class Debugger:
@@ -75,5 +75,11 @@ def open_debugger(options: TransformOptions, folder: Path) -> Iterator[Debugger 
     if options.debug == "none":
         yield None
     else:
-        with spilling_database(folder, _AS_WIDE_AS) as database:
-            yield Debugger(options, Ledger(database), folder)
+        with spilling_database(folder) as database:
+            database.execute(f"SET memory_limit = '{MEMORY_MB}MiB'")
+            try:
+                yield Debugger(options, Ledger(database), folder)
+            except duckdb.OutOfMemoryException:
+                raise SetupError(
+                    "These tables are too large to debug. Debug an extraction of fewer records, or turn `debug` off."
+                ) from None

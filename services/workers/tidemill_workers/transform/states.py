@@ -19,7 +19,7 @@ class Origin:
         self.rows = count_rows(path)
         footer = read_origin(path) or {}
         self._lines: list[list[int]] = footer.get("lines") or []
-        self._source = {name: footer[name] for name in ("file", "table") if name in footer}
+        self._source: dict[str, Any] = {name: footer[name] for name in ("file", "table") if name in footer}
 
     def source_of(self, record: int) -> dict[str, Any]:
         """Its file and line, or its table at the source, as far as the snapshot knows them."""

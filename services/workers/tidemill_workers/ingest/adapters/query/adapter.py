@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from tidemill import Reach, SetupError, SourceContext, adapter
-from tidemill_common.jobs.spec import normalize_folder
+from tidemill_common.catalog.names import normalize_folder
 from tidemill_common.tables.mappings import Key, repeated
 from tidemill_workers.ingest.adapters.query.spark_address import SparkAddress
 from tidemill_workers.tables.statements import MAX_SQL, check_select

@@ -22,8 +22,8 @@ from tidemill import BadInput, SetupError, TidemillError
 from tidemill_workers.ingest.adapters.query.spark_address import SparkAddress
 from tidemill_workers.tables.sandbox import Batches, is_too_wide, read_as, snapshot_schema
 
-# Spark's driver holds all that is sent in its memory.
-MAX_SENT_MB = 1024
+# Spark's driver holds all that is sent in its memory, several times over.
+MAX_SENT_MB = 512
 _PIECE_BYTES = 32 << 20
 _RESULT = "`0_result`"  # No table's name begins with a digit.
 _SETTINGS = {
@@ -33,7 +33,7 @@ _SETTINGS = {
     "spark.sql.runSQLOnFiles": "false",
     "spark.sql.variable.substitute": "false",
 }
-_SIGNED = {8: pa.int16(), 16: pa.int32(), 32: pa.int64(), 64: pa.decimal128(20, 0)}
+_SIGNED: dict[int, pa.DataType] = {8: pa.int16(), 16: pa.int32(), 32: pa.int64(), 64: pa.decimal128(20, 0)}
 
 
 class _Channel(ChannelBuilder):
@@ -204,6 +204,10 @@ def _explain(error: Any, server: SparkAddress) -> TidemillError:
         return TidemillError(
             f"Cannot reach Spark at {server}. Check that Spark Connect listens there, "
             "with a trusted certificate if the source has `use_ssl` or a token."
+        )
+    if "Java heap space" in str(error):
+        return SetupError(
+            f"Spark at {server} ran out of memory. Raise its spark.driver.memory, or run the query on DuckDB."
         )
     # What follows these marks is the plan, the statement or a Java stack.
     detail = str(error).strip().split("\n== SQL")[0].split("\nJVM stacktrace")[0].split(";\n")[0]
