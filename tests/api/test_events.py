@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tests.support.api import mistakes
+from tests.support.api import LINES, mistakes
 from tests.support.waiting import wait_until
 from tidemill import ApiError, Client, TidemillError
 from tidemill.calls import events as event_calls
@@ -14,6 +14,7 @@ from tidemill_api.events import following
 from tidemill_api.server import run_api
 from tidemill_common.database.signals import CHANNEL, EVENTS_TAKEN
 from tidemill_common.events import reading
+from tidemill_rulechecker.service import run_rulechecker
 
 STREAM = {"Accept": "text/event-stream"}
 # What the rulechecker does, at a moment that the test chooses.
@@ -136,3 +137,27 @@ def test_a_timeline_names_the_run_that_made_each_event_before_any_has_a_position
     assert makers == {(run["id"], "notes", "succeeded")}
     assert (by_hand["made_by"], by_hand["position"], by_hand["runs"]) == (None, None, [])
     assert api.client.timeline(dataset["id"], newest_first=True) == timeline[::-1]
+
+
+def test_the_runs_of_rules_are_on_the_timeline_and_find_their_datasets_and_results(working_api):
+    api, client = working_api, working_api.client_as(working_api.add_user("owner"))
+    when = {"event": "file.added", "folder": "/in"}
+    pairs = when | {"key": ["dataset"], "need": {"both": {"name": "*.txt", "count": 2}}}
+    sizes = {"nodes": {"size": {"engine": "size"}, "save": {"engine": "output-writer", "after": ["size"]}}}
+    each = client.create_job({"name": "each", "when": when, "pipeline": LINES})["id"]
+    both = client.create_job({"name": "both", "when": pairs, "pipeline": sizes})["id"]
+    api.client.create_job({"name": "the admin's", "when": when, "pipeline": sizes})
+    dataset = client.create_dataset("d", "/in")["id"]
+    with api.enter(run_rulechecker(api.backend)):
+        client.upload_files(dataset, {"../a.txt": b"a", "b.txt": b"b"})
+        wait_until(lambda: [run["status"] for run in api.client.runs()] == ["succeeded"] * 5)
+    uploads = [event for event in client.timeline(dataset) if event["type"] == "file.added"]
+    caused = [sorted((run["job"], run["status"]) for run in event["runs"]) for event in uploads]
+    assert caused == [[("both", "succeeded"), ("each", "succeeded")]] * 2
+    assert "admin" not in str(client.timeline(dataset))
+    for scope in ({"job": each}, {"run": client.runs(job=each)[0]["id"]}):
+        assert [found["id"] for found in client.datasets(**scope)] == [dataset]
+    assert [result["node"] for result in client.results(job=each)] == ["lines"]
+    for scope in ({"job": both}, {"run": client.runs(job=both)[0]["id"]}):
+        assert [found["folder"] for found in client.datasets(**scope)] == ["/both"]
+        assert [result["folder"] for result in client.results(**scope)] == ["/both"]

@@ -75,6 +75,9 @@ def test_files_of_every_size_come_back_whole_with_their_names_and_types(api, dat
     assert not list(api.backend.settings.home.glob("scratch/*"))
     with pytest.raises(BadInput, match="name"):
         client.upload(dataset, b"nameless")
+    with pytest.raises(FileNotFoundError):
+        client.upload_files(dataset, {"there": b"x", "missing": tmp_path / "missing"})
+    assert client.files(dataset) == stored
 
 
 def test_a_name_that_is_there_gets_a_new_version_even_within_one_request(api, dataset):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
+from typing import Literal
 from uuid import uuid4
 
 from tidemill import File, TidemillError
@@ -153,11 +154,13 @@ async def keep_blobs(connection: Connection, files: Sequence[StoredFile]) -> Non
         )
 
 
-async def hold_for_items(connection: Connection, held: Sequence[tuple[str, int]]) -> None:
-    """Keep each digest's blob until the item beside it is done, though no file may name it."""
+async def hold(
+    connection: Connection, holder: Literal["item_id", "group_id"], held: Sequence[tuple[str, int]]
+) -> None:
+    """Keep each digest's blob for the item or group beside it, though no file may name it."""
     if held:
         await connection.execute(
-            "INSERT INTO holds (digest, item_id) SELECT * FROM unnest($1::text[], $2::bigint[])",
+            f"INSERT INTO holds (digest, {holder}) SELECT * FROM unnest($1::text[], $2::bigint[])",
             *columns(list(held)),
         )
 

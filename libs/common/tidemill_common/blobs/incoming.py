@@ -94,13 +94,13 @@ class Incoming:
     async def _spill(self) -> None:
         block, self._buffer = self._buffer, bytearray()
         try:
-            await asyncio.to_thread(self._append, self._scratch / str(len(self._files)), block)
+            await asyncio.to_thread(self._append, len(self._files), block)
         except OSError as error:
             raise _unstorable(error) from None
 
-    def _append(self, path: Path, block: bytearray) -> None:
+    def _append(self, number: int, block: bytearray) -> None:
         self._hash.update(block)
-        with path.open("ab") as file:
+        with (self._scratch / str(number)).open("ab") as file:
             file.write(block)
 
 
