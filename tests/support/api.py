@@ -114,7 +114,10 @@ def one_of_each(api, client):
     """By the name of its path parameter, the id of one thing of each kind that the client's user owns."""
     run = api.run(api.folder_job("classified", {"classified.txt": "classified"}), client)
     [dataset] = client.datasets(run=run["id"])
+    rule = client.create_job({"name": "classified rule", "when": {"event": "file.added"}})
+    client.wait(client.run_job(rule["id"])["id"], timeout=60)
     return {
+        "group_id": client.groups(rule["id"])[0]["id"],
         "job_id": run["job_id"],
         "source_id": client.create_source({"name": "classified", "source": api.folder_job()["source"]})["id"],
         "run_id": run["id"],

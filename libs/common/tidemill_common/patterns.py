@@ -1,11 +1,14 @@
-"""The globs that choose a folder's files."""
+"""Users' globs and regular expressions, none of which can be made to take long."""
 
 import re
 import unicodedata
 from fnmatch import translate
+from functools import lru_cache
+from typing import Any, cast
 
 MAX_ALTERNATIVES = 100
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_WILDCARDS = re.compile(r"\[.*\]|[*?/]", re.DOTALL)
 
 
 class Glob:
@@ -14,16 +17,34 @@ class Glob:
     def __init__(self, pattern: str) -> None:
         if pattern.startswith("/") or ".." in pattern.split("/"):
             raise ValueError("must be relative to the folder, such as *.mp3 or 2026/**/*.wav")
-        alternatives = _expand(_folded(pattern))
+        alternatives = _expand(folded(pattern))
+        # A name that matches holds one of these, once it is folded.
+        self.clues = [max(_WILDCARDS.split(alternative), key=len).strip(".") for alternative in alternatives]
         self._name = re.compile("|".join(translate(a) for a in alternatives if "/" not in a) or "(?!)")
         self._paths = [_segments(alternative) for alternative in alternatives if "/" in alternative]
 
     def matches(self, path: str) -> bool:
-        parts = _folded(path).split("/")
+        parts = folded(path).split("/")
         return bool(self._name.match(parts[-1])) or any(_follows(parts, glob) for glob in self._paths)
 
 
-def _folded(text: str) -> str:
+@lru_cache(maxsize=4096)
+def compile_pattern(pattern: str) -> re.Pattern[str]:
+    """With RE2, whose time is linear. Raises ValueError with the cause."""
+    import re2
+
+    options: Any = re2.Options()
+    options.log_errors = False
+    try:
+        return cast(re.Pattern[str], re2.compile(pattern, options))
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace")
+        raise ValueError(
+            f"This is no RE2 pattern: {cause}. Lookarounds and backreferences are out."
+        ) from None
+
+
+def folded(text: str) -> str:
     return unicodedata.normalize("NFC", text).lower()
 
 

@@ -1,4 +1,4 @@
-"""Finds the engines and adapters in the operator's files and modules."""
+"""Finds the engines, adapters and rules in the operator's files and modules."""
 
 import importlib
 import importlib.util
@@ -9,7 +9,7 @@ from hashlib import sha256
 from pathlib import Path
 from types import ModuleType
 
-from tidemill import Adapter, Engine, SetupError
+from tidemill import Adapter, Engine, Rule, SetupError
 
 
 @dataclass
@@ -18,6 +18,8 @@ class Registry:
     adapters: dict[str, Adapter] = field(default_factory=dict)
     # The plugin that a child process must load to run each engine.
     origins: dict[str, str] = field(default_factory=dict)
+    rules: dict[str, Rule] = field(default_factory=dict)
+    rule_origins: dict[str, str] = field(default_factory=dict)
 
 
 def load_plugins(plugins: Iterable[str]) -> Registry:
@@ -30,10 +32,13 @@ def load_plugins(plugins: Iterable[str]) -> Registry:
                 registry.origins.setdefault(found.name, origin)
             elif isinstance(found, Adapter):
                 _refuse_twin(registry.adapters.setdefault(found.name, found), found, plugin)
+            elif isinstance(found, Rule):
+                _refuse_twin(registry.rules.setdefault(found.name, found), found, plugin)
+                registry.rule_origins.setdefault(found.name, origin)
     return registry
 
 
-def _refuse_twin(known: Engine | Adapter, found: Engine | Adapter, plugin: str) -> None:
+def _refuse_twin(known: object, found: Engine | Adapter | Rule, plugin: str) -> None:
     if known is not found:
         raise SetupError(
             f"The plugin {plugin} declares {found.name!r}, a name that is taken. Choose another."

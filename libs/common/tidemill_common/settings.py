@@ -23,6 +23,8 @@ class Settings(BaseSettings):
     broker_url: str | None = Field(default=None, repr=False, pattern=r"^amqps?://")
     storage_url: str | None = Field(default=None, repr=False, pattern=r"^(s3|file)://")
     url: str | None = None
+    # The API as extractors reach it. Absent: where it listens.
+    extractor_api_url: str | None = Field(default=None, pattern=r"^https?://[^/]")
     token: SecretStr | None = None
     admin_token: SecretStr | None = None
     secret_key: SecretStr | None = None

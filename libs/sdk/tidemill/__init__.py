@@ -6,6 +6,7 @@ from tidemill.adapters import Adapter, Entry, Reach, SourceContext, adapter
 from tidemill.engines import Chunk, Engine, Input, Model, Task, engine
 from tidemill.errors import BadInput, SetupError, TidemillError
 from tidemill.files import File
+from tidemill.rules import Check, Member, Rule, rule
 
 if TYPE_CHECKING:
     from tidemill.client import ApiError, Client
@@ -14,20 +15,24 @@ __all__ = [
     "Adapter",
     "ApiError",
     "BadInput",
+    "Check",
     "Chunk",
     "Client",
     "Engine",
     "Entry",
     "File",
     "Input",
+    "Member",
     "Model",
     "Reach",
+    "Rule",
     "SetupError",
     "SourceContext",
     "Task",
     "TidemillError",
     "adapter",
     "engine",
+    "rule",
 ]
 
 

@@ -7,6 +7,7 @@ from tidemill.calls.accounts import AccountCalls
 from tidemill.calls.catalog import CatalogCalls
 from tidemill.calls.events import EventCalls
 from tidemill.calls.files import FileCalls
+from tidemill.calls.groups import GroupCalls
 from tidemill.calls.jobs import JobCalls
 from tidemill.calls.results import ResultCalls
 from tidemill.calls.runs import RunCalls
@@ -17,7 +18,17 @@ from tidemill.transport import ApiError, Transport
 __all__ = ["ApiError", "Client"]
 
 
-class Client(JobCalls, SourceCalls, RunCalls, CatalogCalls, FileCalls, EventCalls, ResultCalls, AccountCalls):
+class Client(
+    JobCalls,
+    GroupCalls,
+    SourceCalls,
+    RunCalls,
+    CatalogCalls,
+    FileCalls,
+    EventCalls,
+    ResultCalls,
+    AccountCalls,
+):
     """Answers are the API's JSON, as dicts. Lists follow their cursors to the end, or to `limit`.
 
     A refusal raises `ApiError`, and a server that cannot be reached `TidemillError`.

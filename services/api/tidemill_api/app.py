@@ -20,6 +20,7 @@ from tidemill_api.jobs import routes as jobs
 from tidemill_api.metadata import routes as metadata
 from tidemill_api.plugins import routes as plugins
 from tidemill_api.results import routes as results
+from tidemill_api.rules import routes as rules
 from tidemill_api.runs import routes as runs
 from tidemill_api.schedules import routes as schedules
 from tidemill_api.sources import routes as sources
@@ -64,6 +65,7 @@ def create_app(context: Context) -> FastAPI:
     for resource in (
         runs,
         jobs,
+        rules,
         sources,
         schedules,
         datasets,

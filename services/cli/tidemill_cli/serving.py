@@ -27,6 +27,7 @@ _DRAIN_SECONDS = 5
 class Services:
     api: tuple[str, int] | None = None
     scheduler: bool = False
+    rulechecker: bool = False
     kinds: tuple[str, ...] = ()
     cluster: str | None = None
 
@@ -65,6 +66,10 @@ async def _serve(
             from tidemill_scheduler.service import run_scheduler
 
             await stack.enter_async_context(run_scheduler(backend, started.abandoned_before))
+        if services.rulechecker:
+            from tidemill_rulechecker.service import run_rulechecker
+
+            await stack.enter_async_context(run_rulechecker(backend))
         if listener:
             from tidemill_api.server import run_api
 
@@ -76,7 +81,11 @@ async def _serve(
         # What start-up made lives for good, and need not be walked at each collection.
         gc.freeze()
         log.info(
-            "service.started", api=bool(listener), scheduler=services.scheduler, kinds=list(services.kinds)
+            "service.started",
+            api=bool(listener),
+            scheduler=services.scheduler,
+            rulechecker=services.rulechecker,
+            kinds=list(services.kinds),
         )
         await stop.wait()
         log.info("service.stopping")

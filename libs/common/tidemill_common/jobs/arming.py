@@ -10,6 +10,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from tidemill_common.database.schema import jobs, runs
 from tidemill_common.database.signals import CHANNEL, JOBS_CHANGED
 from tidemill_common.jobs.policies import Policies
+from tidemill_common.rules.listening import hold_rules, rule_columns
 from tidemill_common.runs.kinds import Priority, Trigger
 from tidemill_common.runs.windows import is_under_way
 from tidemill_common.schedules.fires import fires
@@ -28,6 +29,7 @@ def next_fire(spec: dict[str, Any], now: datetime) -> datetime | None:
 
 
 async def lock_job(connection: AsyncConnection, job_id: int) -> Row[Any]:
+    await hold_rules(connection)
     query = select(jobs).where(jobs.c.id == job_id).with_for_update(key_share=True)
     return (await connection.execute(query)).one()
 
@@ -74,6 +76,7 @@ async def change_job(
             values = values | {"stale_at": patience and job.fresh_at + patience}
         if after["policies"]["no_new_data"] != "reschedule":
             values = values | {"again_at": None}
+    values = values | await rule_columns(connection, before, after)
     await connection.execute(update(jobs).where(jobs.c.id == job.id).values(updated_at=func.now(), **values))
     await wake_schedulers(connection)
 

@@ -1,5 +1,6 @@
 """Checks a whole job against the adapters and engines at hand. Pure."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -9,7 +10,12 @@ from typing import Any
 from tidemill_common.durations import parse_duration
 from tidemill_common.errors import Invalid, Mistake
 from tidemill_common.jobs.spec import JobSpec, SourceSpec
-from tidemill_common.pipelines.compiler import DEFAULT_CHUNK_LENGTH, AnyEngine, compile_pipeline
+from tidemill_common.pipelines.compiler import (
+    DEFAULT_CHUNK_LENGTH,
+    AnyEngine,
+    compile_pipeline,
+    compile_pipelines,
+)
 from tidemill_common.pipelines.plan import EngineSpec, Plan
 from tidemill_common.pipelines.spec import PipelineSpec
 from tidemill_common.plugins import Registry
@@ -36,17 +42,22 @@ def check_job(
         spec = validate(JobSpec, document)
     # The source and the pipeline are checked whatever else is wrong, so that one edit can mend it all.
     faulty = {mistake.path[:1] for mistake in mistakes}
-    if not isinstance(document, dict) or ("when",) in faulty:
+    if not isinstance(document, dict):
         raise Invalid(*mistakes)
+    mistakes += _clashes(document, mistakes)
     source = document.get("source")
     if isinstance(source, dict) and ("source",) not in faulty:
         with _gathered(mistakes):
             source = _checked_source(source, registry)
-    if ("pipeline",) not in faulty:
+    if not faulty & {("pipeline",), ("pipelines",)}:
         with _gathered(mistakes):
             plan = _compiled(document, engines)
     if mistakes:
         raise Invalid(*mistakes)
+    if spec.when and spec.when.rule and spec.when.rule not in registry.rules:
+        fix = suggest(spec.when.rule, sorted(registry.rules)) if registry.rules else ""
+        message = f"Unknown rule {shown(spec.when.rule)}. {fix} Its plugin must be in TIDEMILL_PLUGINS."
+        raise Invalid(Mistake(("when", "rule"), " ".join(message.split())))
     if isinstance(source, dict):
         check_schedule_suits(spec, records=registry.adapters[source["adapter"]].is_live)
         spec = spec.model_copy(update={"source": source})
@@ -74,6 +85,22 @@ def check_schedule_suits(spec: JobSpec, *, records: bool) -> None:
         raise Invalid(Mistake(("schedule", "window"), fix))
 
 
+def _clashes(document: dict[str, Any], mistakes: list[Mistake]) -> list[Mistake]:
+    given = {key for key, value in document.items() if value is not None}
+    clashes = []
+    if "when" in given:
+        message = "A job with `when` runs on events. Remove this, or make it a job of its own."
+        clashes += [Mistake((key,), message) for key in ("source", "schedule", "since") if key in given]
+    # A misspelt key is not also missing.
+    elif "source" not in document and not any(
+        re.search("mean '(source|when)'", each.message) for each in mistakes
+    ):
+        clashes.append(Mistake(("source",), "This is required. Add 'source', or 'when' to run on events."))
+    if {"pipeline", "pipelines"} <= given:
+        clashes.append(Mistake(("pipelines",), "Give either `pipeline` or `pipelines`."))
+    return clashes
+
+
 @contextmanager
 def _gathered(mistakes: list[Mistake]) -> Iterator[None]:
     try:
@@ -92,11 +119,16 @@ def _checked_source(source: dict[str, Any], registry: Registry) -> dict[str, Any
 
 
 def _compiled(document: dict[str, Any], engines: Mapping[str, AnyEngine]) -> Plan:
-    if document.get("pipeline") is None:
-        return Plan()
     chunk_length = DEFAULT_CHUNK_LENGTH
     with suppress(ValueError):  # Absent, or already among the mistakes.
         chunk_length = parse_duration(document.get("chunk_length")) or chunk_length
+    if several := document.get("pipelines"):
+        pipelines = {
+            name: validate(PipelineSpec, each, ("pipelines", name)) for name, each in several.items()
+        }
+        return compile_pipelines(pipelines, engines, chunk_length)
+    if document.get("pipeline") is None:
+        return Plan()
     return compile_pipeline(
         validate(PipelineSpec, document["pipeline"], ("pipeline",)), engines, chunk_length
     )

@@ -20,8 +20,11 @@ _MISS_SHOWN_FOR = timedelta(days=1)
 _STALE_BATCH = 1000
 
 
+WarningKind = Literal["failing", "missed", "stale", "overdue", "looping", "unplaced", "rule_failing"]
+
+
 class JobWarning(NamedTuple):
-    kind: Literal["failing", "missed", "stale"]
+    kind: WarningKind
     message: str
 
 

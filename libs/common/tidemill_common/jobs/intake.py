@@ -26,6 +26,11 @@ class Intake:
     stretch_seconds: float = 0
 
     @property
+    def on_events(self) -> bool:
+        """A job with `when` has no source."""
+        return not self.source
+
+    @property
     def stretch_length(self) -> timedelta:
         return timedelta(seconds=self.stretch_seconds)
 

@@ -266,8 +266,10 @@ def _make_paths_absolute(document: dict[str, Any], folder: Path) -> None:
     path = source.get("path")
     if str(source.get("adapter")).strip().lower() == "folder" and isinstance(path, str) and path:
         source["path"] = _absolute(path, folder)
-    nodes = _mapping(_mapping(document, "pipeline"), "nodes")
-    for options in (_mapping(_mapping(nodes, name), "with") for name in nodes):
+    several = _mapping(document, "pipelines")
+    pipelines = [_mapping(document, "pipeline"), *(_mapping(several, name) for name in several)]
+    all_nodes = [_mapping(pipeline, "nodes") for pipeline in pipelines]
+    for options in (_mapping(_mapping(nodes, name), "with") for nodes in all_nodes for name in nodes):
         model = options.get("model")
         if not isinstance(model, str) or not model:
             continue

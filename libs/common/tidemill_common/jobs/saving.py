@@ -20,6 +20,7 @@ from tidemill_common.jobs.checking import CheckedJob, check_schedule_suits
 from tidemill_common.jobs.intake import Intake
 from tidemill_common.jobs.policies import Policies
 from tidemill_common.jobs.sources import hold_sources, shown_source, source_named
+from tidemill_common.rules.listening import hold_rules, rule_columns
 from tidemill_common.runs.adding import Pin
 from tidemill_common.schedules.spec import Schedule
 from tidemill_common.validation import validate
@@ -47,20 +48,23 @@ async def draft_job(
     connection: AsyncConnection, backend: Backend, job: CheckedJob, owner_id: int, stored: Row[Any] | None
 ) -> Draft:
     spec = job.spec.model_dump(mode="json", by_alias=True, exclude_none=True)
-    source, source_id, now = spec["source"], None, datetime.now(UTC)
-    if isinstance(source, str):
+    source, source_id, now = spec.get("source", {}), None, datetime.now(UTC)
+    if job.spec.when:
+        # Most of its defaults do not apply to any one rule.
+        spec["when"] = job.spec.when.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+        records = False
+    elif isinstance(source, str):
         named = await source_named(connection, source, owner_id)
         source, source_id = backend.vault.decrypt(named.secret), named.id
         records = named.records
         check_schedule_suits(job.spec, records=records)
     else:
-        if stored and source == stored.spec["source"]:
+        if stored and source == stored.spec.get("source"):
             # The document was read from the API and sent back, with its secrets hidden.
             source = Intake.decrypt(backend.vault, stored.intake).source
         spec["source"] = shown_source(backend.registry, source)
         records = backend.registry.adapters[source["adapter"]].is_live
-    if "pipeline" in spec:
-        spec["pipeline"] = hide_secrets(spec["pipeline"])
+    spec |= {key: hide_secrets(spec[key]) for key in ("pipeline", "pipelines") if key in spec}
     if job.spec.schedule and "start" not in spec["schedule"]:
         before = stored.spec.get("schedule", {}) if stored else {}
         # An edit keeps the anchor, or it would fire at once and move the time of day.
@@ -76,6 +80,7 @@ async def draft_job(
 async def lock_job_named(connection: AsyncConnection, name: str) -> Row[Any] | None:
     """The job, if there is one. Either way, nobody else can save that name until this transaction ends."""
     await hold_sources(connection)
+    await hold_rules(connection)
     await connection.execute(select(func.pg_advisory_xact_lock(1, func.hashtext(name))))
     named = select(jobs).where(jobs.c.name == name, jobs.c.deleted_at.is_(None))
     return (await connection.execute(named.with_for_update(key_share=True))).one_or_none()
@@ -124,6 +129,7 @@ async def save_job(
         await change_job(connection, stored, values, draft.made_at)
         return int(stored.id)
     await wake_schedulers(connection)
+    values |= await rule_columns(connection, None, values)
     added = insert(jobs).values(owner_id=owner_id, **values, **timers(values, draft.made_at))
     return int((await connection.execute(added.returning(jobs.c.id))).scalar_one())
 

@@ -10,7 +10,8 @@ from tidemill_common.catalog.names import Name, checked_name, normalize_folder
 from tidemill_common.durations import PositiveDuration
 from tidemill_common.jobs.policies import Policies
 from tidemill_common.pipelines.compiler import DEFAULT_CHUNK_LENGTH
-from tidemill_common.pipelines.spec import PipelineSpec
+from tidemill_common.pipelines.spec import NodeName, PipelineSpec
+from tidemill_common.rules.spec import When
 from tidemill_common.schedules.clock import parse_datetime, to_instant, zone_named
 from tidemill_common.schedules.spec import Schedule
 from tidemill_common.validation import Document, Fault
@@ -48,25 +49,24 @@ class SourceSpec(Document):
 
 class JobSpec(Policies):
     name: Name
-    source: Annotated[dict[str, Any] | str, BeforeValidator(_settings_or_name)] = Field(
-        repr=False, description="`adapter` and that adapter's settings, or the name of a stored source."
+    source: Annotated[dict[str, Any] | str | None, BeforeValidator(_settings_or_name)] = Field(
+        default=None,
+        repr=False,
+        description="`adapter` and that adapter's settings, or the name of a stored source.",
     )
+    when: When | None = Field(default=None, description="In place of `source` and `schedule`: run on events.")
     # Before `since`, which is read in its zone.
     schedule: Schedule | None = Field(default=None, description="Absent: the job runs on demand.")
     since: datetime | None = Field(default=None, description="Skip dated items older than this.")
     folder: str = Field(default="", description="Where its datasets go. Absent: /<name>.")
     chunk_length: PositiveDuration = DEFAULT_CHUNK_LENGTH
     pipeline: PipelineSpec | None = Field(default=None, description="Absent: ingest only.")
+    pipelines: dict[NodeName, PipelineSpec] | None = Field(
+        default=None, min_length=1, max_length=100, description="In place of `pipeline`: several, by name."
+    )
     cluster: Annotated[str, AfterValidator(_cluster)] | None = Field(
         default=None, description="Only workers of this cluster take its tasks."
     )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _not_on_events(cls, document: Any) -> Any:
-        if isinstance(document, dict) and "when" in document:
-            raise Fault("Jobs that run on events are not supported yet. Use a `source` in its place.", "when")
-        return document
 
     @field_validator("pipeline", mode="before")
     @classmethod

@@ -1,7 +1,7 @@
 """Turns a pipeline into a `Plan`, or says what is wrong with it. Pure."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from fnmatch import fnmatchcase
 from graphlib import CycleError, TopologicalSorter
@@ -35,6 +35,27 @@ def compile_pipeline(
         for name, node in (pipeline.nodes if pipeline else {}).items()
     }
     return _Compiler(nodes, engines, format_duration(chunk_length)).plan()
+
+
+def compile_pipelines(
+    pipelines: Mapping[str, PipelineSpec], engines: Mapping[str, AnyEngine], chunk_length: timedelta
+) -> Plan:
+    """One plan, in which each pipeline's nodes are named `pipeline.node`."""
+    nodes, mistakes = [], []
+    for name, pipeline in sorted(pipelines.items()):
+        try:
+            for node in compile_pipeline(pipeline, engines, chunk_length).nodes:
+                after = tuple(each if each == INGEST else f"{name}.{each}" for each in node.after)
+                nodes.append(node.model_copy(update={"name": f"{name}.{node.name}", "after": after}))
+        except Invalid as error:
+            for mistake in error.mistakes:
+                is_inside = mistake.path[0] == "pipeline"
+                mistakes.append(
+                    replace(mistake, path=("pipelines", name, *mistake.path[1:])) if is_inside else mistake
+                )
+    if mistakes:
+        raise Invalid(*mistakes[:MAX_MISTAKES])
+    return Plan(nodes=tuple(nodes))
 
 
 def _mistake(node: str, below: Place, message: str) -> Mistake:

@@ -25,6 +25,9 @@ def _node_name(name: str) -> str:
     return name
 
 
+NodeName = Annotated[str, AfterValidator(_node_name)]
+
+
 class NodeSpec(Document):
     engine: str
     after: Annotated[tuple[str, ...], BeforeValidator(lambda after: as_list(after) or ())] = Field(
@@ -41,7 +44,7 @@ class NodeSpec(Document):
 
 
 class PipelineSpec(Document):
-    nodes: dict[Annotated[str, AfterValidator(_node_name)], NodeSpec]
+    nodes: dict[NodeName, NodeSpec]
 
     @field_validator("nodes", mode="before")
     @classmethod

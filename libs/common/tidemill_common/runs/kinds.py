@@ -7,6 +7,8 @@ class Trigger(StrEnum):
     SCHEDULE = "schedule"
     # Another try, under `no_new_data: reschedule`.
     RESCHEDULE = "reschedule"
+    # A rule has fired.
+    EVENT = "event"
     MANUAL = "manual"
     # `tidemill run`
     LOCAL = "local"
@@ -24,6 +26,7 @@ class Trigger(StrEnum):
 class Priority(IntEnum):
     STREAM = 5
     BY_HAND = 10
+    EVENT = 15
     SCHEDULED = 20
     BACKLOG_HEAD = 30
     BACKLOG = 40

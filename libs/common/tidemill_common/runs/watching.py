@@ -98,10 +98,13 @@ async def read_results(database: Database, ids: Collection[int]) -> list[tuple[i
 
 
 async def datasets_beside(database: Database, job_id: int) -> list[tuple[int, str, bool]]:
-    """(id, name, name_is_path) of every dataset in a folder that holds one of the job's."""
+    """(id, name, name_is_path) of every dataset in a folder that holds one of the job's, or one of its results."""
     rows = await database.pool.fetch(
         """SELECT id, name, name_is_path FROM datasets
-           WHERE folder_id = ANY(ARRAY(SELECT DISTINCT folder_id FROM datasets WHERE job_id = $1))""",
+           WHERE folder_id = ANY(ARRAY(
+               SELECT folder_id FROM datasets WHERE job_id = $1
+               UNION SELECT d.folder_id FROM items i JOIN datasets d ON d.id = i.dataset_id
+               WHERE i.job_id = $1 AND i.cause IS NOT NULL))""",
         job_id,
     )
     return [(dataset_id, name, is_path) for dataset_id, name, is_path in rows]

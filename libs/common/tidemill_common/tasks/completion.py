@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-from tidemill_common.blobs.blobs import hold_for_items, keep_blobs
+from tidemill_common.blobs.blobs import hold, keep_blobs
 from tidemill_common.catalog.writes import NewFiles, add_ingested, add_results
 from tidemill_common.database.connections import Connection, columns
 from tidemill_common.events.writing import Event, add_events
@@ -85,7 +85,7 @@ async def _store(connection: Connection, reports: Sequence[Report]) -> None:
         connection,
         [*(file for new in ingested for file in new.files), *chunk_files, *(file for file, _ in given)],
     )
-    await hold_for_items(connection, [(file.digest, item_id) for file, item_id in given])
+    await hold(connection, "item_id", [(file.digest, item_id) for file, item_id in given])
     await save_outputs(
         connection, {each.cache_key: each.output.content for each in done if each.cache_key and each.output}
     )

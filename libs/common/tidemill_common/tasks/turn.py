@@ -4,7 +4,7 @@ A run's row is the lock on all three. Every writer takes it first, in id order, 
 lock of their own and writers cannot deadlock. Claims and renewals alone go without, and skip locked rows.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 
@@ -83,6 +83,20 @@ class Turn:
             its_chunk = None if index == WHOLE else chunk
             self._new_tasks.append(Lease(0, 0, run, item, node, index, run.queues[node], priority, its_chunk))
 
+    def let_in(self, row: Record, priority: int, resumed: Sequence[str] = ()) -> None:
+        """Start an item that its run has counted as released. `resumed` are the queues of its earlier tasks."""
+        state, item = self._track(row), Item.of(row["id"], row)
+        plan = state.run.pinned.plan
+        if resumed:
+            state.progress.open = len(resumed)
+            self.handover.queues.update(resumed)
+        elif item.dataset_id is None:
+            state.progress.open = 1
+            self.create_tasks(item, [(INGEST, WHOLE)], priority)
+        else:
+            state.progress = Progress()
+            self.create_tasks(item, state.progress.begin(plan, item.skipped_nodes(plan)), priority)
+
     def fail_task(self, run_id: int, item_id: int | None, node: str, error: str, fault: Fault) -> None:
         """A task has failed for the last time. Its item ends once its other tasks have."""
         if item_id is None:
@@ -122,17 +136,7 @@ class Turn:
     async def _release(self, run: RunState) -> bool:
         released = await window.release(self.connection, run)
         for row, priority, resumed in released:
-            state, item = self._track(row), Item.of(row["id"], row)
-            if resumed:
-                state.progress.open = len(resumed)
-                self.handover.queues.update(resumed)
-            elif item.dataset_id is None:
-                state.progress.open = 1
-                self.create_tasks(item, [(INGEST, WHOLE)], priority)
-            else:
-                state.progress = Progress()
-                steps = state.progress.begin(run.pinned.plan, item.skipped_nodes(run.pinned.plan))
-                self.create_tasks(item, steps, priority)
+            self.let_in(row, priority, resumed)
         return bool(released)
 
     async def _save_items(self) -> None:

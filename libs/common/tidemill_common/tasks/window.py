@@ -20,7 +20,7 @@ WINDOW = 1024
 _HEAVIEST = 128
 _BYTES_PER_WEIGHT = 1 << 20
 # A run with more items is a backlog.
-_FEW_ITEMS = 8
+FEW_ITEMS = 8
 _BACKLOG_HEAD = 32
 
 
@@ -70,7 +70,7 @@ async def release(connection: Connection, run: RunState) -> list[Released]:
 
 
 def _priority(run: RunState, place: int) -> int:
-    if run.admitted <= _FEW_ITEMS or run.pinned.priority in (Priority.STREAM, Priority.BACKLOG):
+    if run.admitted <= FEW_ITEMS or run.pinned.priority in (Priority.STREAM, Priority.BACKLOG):
         return run.pinned.priority
     # So that a middling run does not wait out the whole window of a huge one.
     return Priority.BACKLOG_HEAD if place < _BACKLOG_HEAD else Priority.BACKLOG

@@ -4,18 +4,19 @@ from typing import Any, Literal
 from tidemill_api.answers import Answer
 from tidemill_api.differences import Difference
 from tidemill_api.runs.models import RunSummary
+from tidemill_common.jobs.health import WarningKind
 from tidemill_common.pipelines.plan import Plan
 
 
 class JobWarning(Answer):
-    kind: Literal["failing", "missed", "stale"]
+    kind: WarningKind
     message: str
 
 
 class JobEvent(Answer):
     id: str
     type: str
-    """`job.failing`, `job.missed` or `job.stale`."""
+    """Such as `job.failing`, `job.looping` or `group.expired`."""
     message: str
     run_id: str | None
     created_at: datetime
@@ -33,6 +34,8 @@ class JobSummary(Answer):
     paused: bool
     schedule_summary: str | None
     """The schedule in words. Null for a job that runs on demand."""
+    rule_summary: str | None
+    """Its `when` in words."""
     next_fire_at: datetime | None
     last_run: RunSummary | None
     """The newest run, passing over those that wait their turn and fires that did not run."""
@@ -63,9 +66,10 @@ class JobPreview(Answer):
     name: str
     differences: list[Difference]
     schedule_summary: str | None
+    rule_summary: str | None
     paused: bool
     next_fire_at: datetime | None
     has_run: bool
     """Whether the job has had a run, so that the next is not its first."""
     items: Forecast | None
-    """Null for a stream, which is recorded and not listed."""
+    """Null for a stream or a rule, which list no source."""

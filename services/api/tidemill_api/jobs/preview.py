@@ -18,6 +18,7 @@ from tidemill_common.jobs.arming import next_fire
 from tidemill_common.jobs.intake import Intake
 from tidemill_common.jobs.saving import Draft
 from tidemill_common.jobs.source_state import load_source_state
+from tidemill_common.rules.summary import summarize_rule
 from tidemill_common.tasks.admission import Identity, find_seen, identify
 
 # Above the longest that a folder's listing waits for files to settle.
@@ -43,18 +44,19 @@ async def preview_job(backend: Backend, caller: User, document: object) -> JobPr
         name=job.spec.name,
         differences=differences,
         schedule_summary=service.in_words(draft.spec.get("schedule")),
+        rule_summary=job.spec.when and summarize_rule(job.spec.when),
         paused=paused,
         next_fire_at=None if paused else next_fire(draft.spec, draft.made_at),
         has_run=has_run,
         items=None
-        if draft.records
+        if draft.records or draft.intake.on_events
         else await _forecast(backend, stored.id if stored else None, draft.intake),
     )
 
 
 def _differences(backend: Backend, stored: Row[Any], version: Any, draft: Draft) -> list[Difference]:
     differences = list(compare((), stored.spec, draft.spec))
-    if not stored.source_id and not draft.source_id:
+    if all(isinstance(spec.get("source"), dict) for spec in (stored.spec, draft.spec)):
         before = Intake.decrypt(backend.vault, stored.intake).source
         differences += changed_secrets(
             before, stored.spec["source"], draft.intake.source, draft.spec["source"]

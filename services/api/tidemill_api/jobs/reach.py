@@ -46,7 +46,8 @@ async def check_source_reach(backend: Backend, intake: Intake) -> None:
 def check_options(backend: Backend, plan: Plan) -> None:
     guard = Guard((), backend.settings.allow_paths)
     for node in plan.nodes:
-        engine, place = backend.registry.engines.get(node.engine), ("pipeline", "nodes", node.name, "with")
+        engine, (pipeline, _, name) = backend.registry.engines.get(node.engine), node.name.rpartition(".")
+        place = (*(("pipelines", pipeline) if pipeline else ("pipeline",)), "nodes", name, "with")
         for key, value in node.options.items():
             if _is_redacted(value) or HIDDEN in named_secrets({key: value}):
                 raise Invalid(Mistake((*place, key), _REDACTED))

@@ -20,6 +20,7 @@ def _jobs_of(caller: User) -> AnySelect:
             ],
             *jobs.c["source_id", "policies", "failed_in_a_row", "missed_fire", "missed_at", "fresh_at"],
             jobs.c.spec["schedule"].label("schedule"),
+            jobs.c.spec["when"].label("when"),
             folders.c.path.label("folder"),
         )
         .join(folders, folders.c.id == jobs.c.folder_id)

@@ -80,14 +80,14 @@ async def delete_job(job_id: str, caller: Caller, backend: Shared) -> None:
 async def list_job_events(
     job_id: str, paging: Paged, caller: Caller, connection: Transaction
 ) -> Page[JobEvent]:
-    """Each time that it began to fail, missed a fire or went stale, newest first."""
+    """What went wrong with it or its groups, newest first."""
     found = await repository.find_job_id(connection, caller, job_id)
     return (await repository.list_events(connection, found, paging)).page(JobEvent.of)
 
 
 @router.post("/jobs/{job_id}/pause")
 async def pause_job(job_id: str, caller: Caller, connection: Transaction) -> Job:
-    """Stop its schedule. Runs that have begun go on, except that a continuous recording stops."""
+    """Stop its schedule, or hold back its rule. Runs go on, except that a continuous recording stops."""
     await set_paused(connection, await repository.find_job_id(connection, caller, job_id), True)
     return await _read(connection, caller, job_id)
 

@@ -10,6 +10,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from tidemill_api.context import User
 from tidemill_api.jobs import repository
 from tidemill_api.jobs.reach import check_options, check_source_reach
+from tidemill_api.rules.repository import rule_warnings
 from tidemill_api.runs.models import RunSummary
 from tidemill_api.runs.repository import last_runs
 from tidemill_common.backend import Backend
@@ -19,6 +20,8 @@ from tidemill_common.jobs.checking import CheckedJob, check_job
 from tidemill_common.jobs.health import warnings_of
 from tidemill_common.jobs.saving import Draft, draft_job, lock_job_named, pin_job, save_job
 from tidemill_common.pipelines.announced import announced_engines
+from tidemill_common.rules.spec import When
+from tidemill_common.rules.summary import summarize_rule
 from tidemill_common.runs.state import Ending
 from tidemill_common.runs.stopping import stop_runs
 from tidemill_common.runs.watching import unfinished_runs
@@ -36,7 +39,8 @@ async def reachable_draft(backend: Backend, job: CheckedJob, caller: User, store
     """It may wait on a name server, so it comes before any lock is taken."""
     async with backend.database.begin() as connection:
         draft = await draft_job(connection, backend, job, stored.owner_id if stored else caller.id, stored)
-    await check_source_reach(backend, draft.intake)
+    if not draft.intake.on_events:
+        await check_source_reach(backend, draft.intake)
     check_options(backend, job.plan)
     return draft
 
@@ -99,10 +103,12 @@ def _taken(job: CheckedJob) -> Conflict:
 async def states_of(connection: AsyncConnection, jobs: Sequence[RowMapping]) -> dict[int, dict[str, Any]]:
     """By id, the fields of each job's answer that are not columns."""
     last = await last_runs(connection, [job["id"] for job in jobs])
+    of_rules = await rule_warnings(connection, [job["id"] for job in jobs if job["when"]])
     return {
         job["id"]: {
             "schedule_summary": in_words(job["schedule"]),
-            "warnings": [warning._asdict() for warning in warnings_of(job)],
+            "rule_summary": job["when"] and summarize_rule(When.model_validate(job["when"])),
+            "warnings": [each._asdict() for each in (*warnings_of(job), *of_rules.get(job["id"], ()))],
             "last_run": RunSummary.of(last[job["id"]]) if job["id"] in last else None,
         }
         for job in jobs

@@ -31,7 +31,7 @@ def up(
     """Start every service, until Ctrl-C or SIGTERM."""
     from tidemill_cli.serving import Services, serve
 
-    serve(Services(api=(host, port), scheduler=True, kinds=tuple(Kind)), rabbitmq=rabbitmq)
+    serve(Services(api=(host, port), scheduler=True, rulechecker=True, kinds=tuple(Kind)), rabbitmq=rabbitmq)
 
 
 @serve.command()
@@ -48,6 +48,14 @@ def scheduler() -> None:
     from tidemill_cli.serving import Services, serve
 
     serve(Services(scheduler=True))
+
+
+@serve.command()
+def rulechecker() -> None:
+    """Check events against jobs' rules, and pass them on to those who follow them."""
+    from tidemill_cli.serving import Services, serve
+
+    serve(Services(rulechecker=True))
 
 
 @serve.command()

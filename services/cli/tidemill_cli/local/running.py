@@ -17,15 +17,17 @@ from tidemill_common.backend import Backend, open_backend
 from tidemill_common.catalog.file_names import export_paths
 from tidemill_common.database.connections import is_outage
 from tidemill_common.database.signals import run_ended
-from tidemill_common.errors import Invalid, Unavailable
+from tidemill_common.errors import Invalid, Mistake, Unavailable
 from tidemill_common.jobs.arming import schedule_of
 from tidemill_common.jobs.checking import CheckedJob
 from tidemill_common.jobs.intake import Intake
 from tidemill_common.jobs.job_file import JobFile
 from tidemill_common.jobs.saving import draft_job, lock_job_named, pin_job, save_job
+from tidemill_common.jobs.spec import JobSpec
 from tidemill_common.logs import configure_logs
 from tidemill_common.loops import wait_for
 from tidemill_common.plugins import Registry
+from tidemill_common.rules.checker import Checker
 from tidemill_common.runs import watching
 from tidemill_common.runs.adding import Pin
 from tidemill_common.runs.requests import Local, run_now
@@ -91,6 +93,9 @@ async def _run_all(
                 local_job, local = await _store(backend, job)
             except Invalid as error:
                 raise to_run.file.located(error.mistakes) if to_run.file else error from None
+            if job.spec.when:
+                # What this fires is then among the runs to carry on.
+                await Checker(backend).catch_up()
             run_ids = await _interrupted_runs(
                 backend, local_job, local.pin, alone=started.abandoned_before is not None
             )
@@ -98,7 +103,7 @@ async def _run_all(
             run_ids = [*(run_id for run_id in run_ids if run_id != own_id), own_id]
             exporter = Exporter(backend.database, local_job.id, None if write_all else run_ids, its_out)
             async with run_worker(backend, cluster=job.spec.cluster, local_job=local_job):
-                await _follow(backend, job.spec.name, local_job.id, run_ids, exporter, stop)
+                await _follow(backend, job.spec, local_job.id, run_ids, exporter, stop)
             await exporter.write_new()
             outcome.written += exporter.folders
             if stop.is_set():
@@ -131,6 +136,11 @@ async def _store(backend: Backend, job: CheckedJob) -> tuple[LocalJob, Local]:
         # A job that a server keeps stays as it was applied. The file counts for this run alone.
         if stored and stored.applied:
             job_id = stored.id
+            if stored.spec.get("when") != draft.spec.get("when"):
+                fix = "Use `tidemill apply` first, or give this job another name."
+                raise Invalid(
+                    Mistake(("when",), f"The job of this name has been applied with another rule. {fix}")
+                )
         else:
             job_id = await save_job(connection, draft, pin, admin_id, stored, applied=False)
     return LocalJob(job_id, draft.intake.source), Local(pin, schedule_of(draft.spec))
@@ -151,17 +161,17 @@ async def _interrupted_runs(backend: Backend, job: LocalJob, pin: Pin, *, alone:
 
 
 async def _follow(
-    backend: Backend, name: str, job_id: int, run_ids: list[int], exporter: Exporter, stop: asyncio.Event
+    backend: Backend, job: JobSpec, job_id: int, run_ids: list[int], exporter: Exporter, stop: asyncio.Event
 ) -> None:
     failed_looks = 0
-    with RunProgress(name) as progress, backend.signals.watch(run_ended(run_ids[-1])) as ended:
+    with RunProgress(job.name) as progress, backend.signals.watch(run_ended(run_ids[-1])) as ended:
         while not stop.is_set():
             ended.clear()
             try:
                 runs = await watching.view_runs(backend.database, run_ids)
                 progress.show(runs, await watching.oldest_running_task(backend.database, job_id))
                 # A server's runs go on without us, and may be recordings that never end.
-                if runs[-1].ended and all(run.ended for run in runs if run.local):
+                if runs[-1].ended and all(run.ended for run in runs if run.local or job.when):
                     return
                 await exporter.write_new_now_and_then()
                 failed_looks = 0

@@ -9,6 +9,7 @@ from tidemill import File, SetupError
 from tidemill.streams import Gap, Piece, Recording
 from tidemill_common.blobs.blobs import StoredFile
 from tidemill_common.database.connections import Connection
+from tidemill_common.failures import storable
 from tidemill_common.jobs.health import note_missed
 from tidemill_common.jobs.locked import lock_jobs
 from tidemill_common.loops import background, repeat
@@ -22,7 +23,6 @@ from tidemill_common.tasks.reports import Done, Report
 from tidemill_workers.ingest.runner import IngestRunner
 from tidemill_workers.ingest.sources import OpenSource
 from tidemill_workers.runtime.attempt import Attempt
-from tidemill_workers.runtime.failures import storable
 
 # A continuous run then fails and another begins, so that a dead station shows as a failing job.
 LONGEST_CONTINUOUS_GAP = timedelta(minutes=5)

@@ -11,6 +11,7 @@ from tidemill import BadInput, Entry, File
 from tidemill.streams import LiveSource
 from tidemill_common.backend import Backend
 from tidemill_common.database.connections import Connection
+from tidemill_common.jobs.intake import Intake
 from tidemill_common.jobs.source_state import load_source_state, save_source_state
 from tidemill_common.pipelines.plan import Plan
 from tidemill_common.runs.starting import mark_running
@@ -19,6 +20,7 @@ from tidemill_common.streams.pieces import end_stretches, pieces_of
 from tidemill_common.tasks import admission
 from tidemill_common.tasks.leases import Item, Lease
 from tidemill_common.tasks.reports import Done, Ingested, Report
+from tidemill_workers.ingest.applying import Applier
 from tidemill_workers.ingest.sources import OpenSource, OpenSources
 from tidemill_workers.runtime.attempt import Attempt
 from tidemill_workers.runtime.ledger import Ledger
@@ -38,6 +40,7 @@ class IngestRunner:
         self._ledger = ledger
         self._sources = sources
         self._warm = warm
+        self._applier = Applier(backend, ledger)
 
     def attempts(self, lease: Lease) -> int:
         return _ATTEMPTS
@@ -47,6 +50,8 @@ class IngestRunner:
         if lease.item is None:
             async with self._backend.database.connection() as connection:
                 await mark_running(connection, lease.run.id)
+            if Intake.decrypt(self._backend.vault, lease.run.intake).on_events:
+                return await attempt.within(_TIMEOUT_SECONDS, self._apply_rule(lease))
         with self._sources.use(lease.run) as opened:
             work = self._fetch(attempt, lease.item, opened) if lease.item else self._list(lease, opened)
             return await attempt.within(_TIMEOUT_SECONDS, work)
@@ -110,6 +115,13 @@ class IngestRunner:
         # A backfill has passed over whatever lies outside its range.
         if not run.window:
             await self._ledger.in_turn(lease, wrap_up)
+        return Done(lease)
+
+    async def _apply_rule(self, lease: Lease) -> Report:
+        if lease.run.retry_of:
+            await self._ledger.in_turn(lease, admission.take_up_for_retry)
+        else:
+            await self._applier.apply(lease)
         return Done(lease)
 
     async def _take_up_for_retry(self, connection: Connection, run: RunState) -> None:

@@ -12,9 +12,9 @@ from typing import Any
 
 from tidemill import Chunk, Engine
 from tidemill_common.blobs.store import BlobStore, open_store
+from tidemill_common.failures import as_tidemill_error
 from tidemill_common.plugins import load_plugins
 from tidemill_workers.runtime import invocation
-from tidemill_workers.runtime.failures import as_tidemill_error
 
 FRAME_LENGTH = struct.Struct("!Q")
 

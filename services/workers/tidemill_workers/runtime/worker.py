@@ -15,6 +15,7 @@ from tidemill import BadInput, SetupError, TidemillError
 from tidemill_common.access.redaction import named_secrets
 from tidemill_common.backend import Backend
 from tidemill_common.broker.base import INGEST_QUEUE, STREAM_QUEUE, queue_name
+from tidemill_common.failures import as_tidemill_error
 from tidemill_common.loops import background, repeat
 from tidemill_common.pipelines.announced import announce_engines
 from tidemill_common.pipelines.plan import Plan
@@ -26,7 +27,6 @@ from tidemill_workers.ingest.runner import IngestRunner
 from tidemill_workers.ingest.sources import LocalJob, OpenSources
 from tidemill_workers.runtime.attempt import Attempt, Runner
 from tidemill_workers.runtime.engine_runner import EngineRunner
-from tidemill_workers.runtime.failures import as_tidemill_error
 from tidemill_workers.runtime.keeper import Keeper
 from tidemill_workers.runtime.lane import Lane
 from tidemill_workers.runtime.ledger import Ledger

@@ -6,6 +6,14 @@ Columns of type `json` are stored and read back whole, and may hold what `jsonb`
 
 from tidemill_common.database.schema.access import tokens, users
 from tidemill_common.database.schema.catalog import blobs, datasets, files, folders, holds, metadata, results
+from tidemill_common.database.schema.clowder import (
+    api_address,
+    extraction_writes,
+    extractions,
+    extractors,
+    previews,
+    run_messages,
+)
 from tidemill_common.database.schema.events import event_feed, event_runs, events, groups, members
 from tidemill_common.database.schema.jobs import engines, jobs, pipeline_versions, sources
 from tidemill_common.database.schema.parts import tables
@@ -20,6 +28,7 @@ from tidemill_common.database.schema.work import (
 )
 
 __all__ = [
+    "api_address",
     "blobs",
     "cached_outputs",
     "datasets",
@@ -27,6 +36,9 @@ __all__ = [
     "event_feed",
     "event_runs",
     "events",
+    "extraction_writes",
+    "extractions",
+    "extractors",
     "files",
     "folders",
     "gaps",
@@ -39,7 +51,9 @@ __all__ = [
     "metadata",
     "pieces",
     "pipeline_versions",
+    "previews",
     "results",
+    "run_messages",
     "runs",
     "sources",
     "tables",

@@ -10,10 +10,11 @@ from tidemill_cli.commands.client import (
     folders,
     jobs,
     metadata,
+    rules,
     runs,
     sources,
 )
 
 app = typer.Typer()
-for module in (jobs, sources, runs, files, folders, catalog, metadata, events, accounts):
+for module in (jobs, rules, sources, runs, files, folders, catalog, metadata, events, accounts):
     app.add_typer(module.app)

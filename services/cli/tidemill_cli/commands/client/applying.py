@@ -57,7 +57,7 @@ def _check(client: Client, files: list[JobFile], faults: list[InvalidFile]) -> l
             answer = client.preview_job(written_out)
             return answer if written_out is file.document else answer | _as_naming(client, file, answer)
         except ApiError as error:
-            return _located(file, error)
+            return located(file, error)
 
     previews = []
     first_named: dict[tuple[bool, str], JobFile] = {}
@@ -89,7 +89,7 @@ def _as_naming(client: Client, job: JobFile, preview: Json) -> Json:
     if preview["action"] == "create":
         return {}
     differences = [each for each in preview["differences"] if each["field"].split(".")[0] != "source"]
-    before, after = client.job(preview["id"])["document"]["source"], job.document["source"]
+    before, after = client.job(preview["id"])["document"].get("source"), job.document["source"]
     if before != after:
         differences.append({"field": "source", "before": before, "after": after, "secret": False})
     return {"action": "update" if differences else "unchanged", "differences": differences}
@@ -106,10 +106,10 @@ def _save(client: Client, file: JobFile, preview: Json) -> Json:
             return create(file.document)
         return update(preview["id"], file.document) if preview["action"] == "update" else {}
     except ApiError as error:
-        raise _located(file, error) from None
+        raise located(file, error) from None
 
 
-def _located(job: JobFile, error: ApiError) -> InvalidFile:
+def located(job: JobFile, error: ApiError) -> InvalidFile:
     """Raises the error itself if it is not the file's fault."""
     if error.status == 409:
         return job.located([Mistake(("name",), str(error))])
@@ -133,7 +133,11 @@ def _report_changes(job: Json, noun: str, dry_run: bool) -> None:
 
 
 def _report_outlook(job: Json) -> None:
-    say(f"  Schedule: {job['schedule_summary'] or 'none, so it runs on demand'}.")
+    if job["rule_summary"]:
+        say(f"  {cell(job['rule_summary'])}.")
+        say("  It hears what happens from now on. `tidemill jobs run` applies it to what is there.")
+    else:
+        say(f"  Schedule: {job['schedule_summary'] or 'none, so it runs on demand'}.")
     if job["paused"]:
         say("  It is paused, until `tidemill jobs resume`.")
     elif job["schedule_summary"]:

@@ -28,7 +28,7 @@ JOB_COLUMNS: Columns = {
     "STATE": lambda job: ", ".join([_state(job), *(warning["kind"] for warning in job["warnings"])]),
     "LAST RUN": lambda job: _last_run(job),
     "NEXT FIRE": lambda job: instant(job["next_fire_at"]),
-    "SCHEDULE": lambda job: job["schedule_summary"] or "On demand",
+    "SCHEDULE": lambda job: job["schedule_summary"] or job["rule_summary"] or "On demand",
 }
 
 
@@ -80,10 +80,10 @@ def show(job: JobName, as_json: AsJson = False) -> None:
         {
             "Job": f"{found['name']} (id {found['id']})",
             "State": _state(found),
-            "Source": found["document"]["source"],
+            "Source": found["document"].get("source"),
             "Since": found["document"].get("since"),
             "Folder": found["folder"],
-            "Schedule": found["schedule_summary"] or "On demand",
+            "Schedule": found["schedule_summary"] or found["rule_summary"] or "On demand",
             "Next fire": instant(found["next_fire_at"]),
             "Last run": _last_run(found),
             "Warning": " ".join(warning["message"] for warning in found["warnings"]) or None,
@@ -104,7 +104,7 @@ def show(job: JobName, as_json: AsJson = False) -> None:
 
 @jobs.command("run")
 def run_job(job: JobName, wait: Wait = False, as_json: AsJson = False) -> None:
-    """Start a run of a job now."""
+    """Start a run of a job now. A rule is applied to the data that is there."""
     start_run(lambda client: client.run_job(job_id(client, job)), wait=wait, as_json=as_json)
 
 
@@ -132,7 +132,7 @@ def delete(job: JobName) -> None:
 
 @jobs.command()
 def pause(job: JobName) -> None:
-    """Stop a job's schedule. Runs go on; a continuous recording stops."""
+    """Stop a job's schedule or rule. Runs go on; a continuous recording stops."""
     with api() as client:
         say(f"{cell(client.pause_job(job_id(client, job))['name'])}: paused.")
 
