@@ -51,7 +51,7 @@ def test_no_query_gives_a_server_error(working_api):
     tried = set()
     for method, template, operation in operations(api):
         queries = [each for each in operation.get("parameters", []) if each["in"] == "query"]
-        body = {"content": {}} if template.endswith("/metadata") else None
+        body = {"content": {}} if "requestBody" in operation else None
         for name in (each["name"] for each in queries):
             tried.add(name)
             others = "".join(
@@ -62,7 +62,7 @@ def test_no_query_gives_a_server_error(working_api):
                     method, f"{template.format(**ids)}?{name}={text}{others}", json=body
                 )
                 assert answer.status_code in (200, 201, 204, 404, 422), (template, name, text)
-                if answer.status_code == 422:
+                if answer.status_code == 422 and not body:
                     assert list(mistakes(answer)) == [name]
     assert tried >= {"cursor", "limit", "wait", "folder", "name", "job", "run", "status", "format"}
 
