@@ -6,6 +6,7 @@ from typing import Self
 from tidemill.calls.accounts import AccountCalls
 from tidemill.calls.catalog import CatalogCalls
 from tidemill.calls.events import EventCalls
+from tidemill.calls.extractors import ExtractorCalls
 from tidemill.calls.files import FileCalls
 from tidemill.calls.groups import GroupCalls
 from tidemill.calls.jobs import JobCalls
@@ -27,6 +28,7 @@ class Client(
     FileCalls,
     EventCalls,
     ResultCalls,
+    ExtractorCalls,
     AccountCalls,
 ):
     """Answers are the API's JSON, as dicts. Lists follow their cursors to the end, or to `limit`.

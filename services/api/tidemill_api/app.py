@@ -8,6 +8,8 @@ from pydantic.json_schema import models_json_schema
 
 from tidemill_api import problems
 from tidemill_api.authorization import authorize
+from tidemill_api.clowder import routes as extractors
+from tidemill_api.clowder.facade import Welcoming, create_facade
 from tidemill_api.context import Context
 from tidemill_api.datasets import routes as datasets
 from tidemill_api.events import routes as events
@@ -75,7 +77,10 @@ def create_app(context: Context) -> FastAPI:
         events,
         results,
         plugins,
+        extractors,
         users,
     ):
         app.include_router(resource.router, prefix="/v1", dependencies=[Depends(authorize)])
+    app.mount("/clowder", create_facade(context))
+    app.add_middleware(Welcoming, context=context)
     return app

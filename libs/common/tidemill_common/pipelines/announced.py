@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from tidemill import Engine
+from tidemill_common.clowder.extractors import registered_extractors
 from tidemill_common.database.connections import Database
 from tidemill_common.pipelines.plan import EngineSpec
 
@@ -18,5 +19,9 @@ async def announce_engines(database: Database, engines: Iterable[Engine]) -> Non
 
 
 async def announced_engines(database: Database) -> dict[str, EngineSpec]:
+    """With the Clowder extractors, which announce themselves."""
+    extractors = await registered_extractors(database)
     rows = await database.pool.fetch("SELECT name, spec FROM engines")
-    return {name: EngineSpec.model_validate_json(spec) for name, spec in rows}
+    return {name: each.declaration.as_engine(name) for name, each in extractors.items()} | {
+        name: EngineSpec.model_validate_json(spec) for name, spec in rows
+    }

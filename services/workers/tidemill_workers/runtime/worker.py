@@ -5,7 +5,7 @@ import os
 import shutil
 import time
 from collections.abc import AsyncIterator, Collection, Coroutine
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -22,6 +22,8 @@ from tidemill_common.pipelines.plan import Plan
 from tidemill_common.tasks.leases import Lease, claim
 from tidemill_common.tasks.reports import Failed, Report, Returned
 from tidemill_common.tasks.turn import Offer
+from tidemill_workers.clowder.lane import ExtractorLane
+from tidemill_workers.clowder.runner import ExtractorRunner
 from tidemill_workers.ingest.recorder import Recorder
 from tidemill_workers.ingest.runner import IngestRunner
 from tidemill_workers.ingest.sources import LocalJob, OpenSources
@@ -75,17 +77,34 @@ class Worker:
             queue: Lane(queue, runner.concurrency, backend.broker, self._claim, self._start)
             for queue, runner in self._runners.items()
         }
+        self._extractors = None
+        if (broker_url := backend.settings.broker_url) and "cognition" in kinds and not local_job:
+            from tidemill_workers.clowder.service import Extractors
+
+            self._extractors = Extractors(backend, broker_url, cluster, self._add_extractor)
 
     @asynccontextmanager
     async def running(self, drain_seconds: float) -> AsyncIterator[None]:
         keeper = Keeper(self._backend.database.url, self._length, self._held, self._revoke)
-        with keeper.running():
-            async with background(*self._ledger.pumps(), repeat("worker.tidy", self._tidy)):
-                try:
-                    async with background(*(lane.claim_forever() for lane in self._lanes.values())):
-                        yield
-                finally:
-                    await self._drain(drain_seconds)
+        async with AsyncExitStack() as stack:
+            stack.enter_context(keeper.running())
+            await stack.enter_async_context(
+                background(*self._ledger.pumps(), repeat("worker.tidy", self._tidy))
+            )
+            if self._extractors:
+                await stack.enter_async_context(self._extractors.connected())
+            stack.push_async_callback(self._drain, drain_seconds)
+            await stack.enter_async_context(
+                background(*(lane.claim_forever() for lane in self._lanes.values()))
+            )
+            if self._extractors:
+                await stack.enter_async_context(self._extractors.claiming())
+            yield
+
+    def _add_extractor(self, queue: str, runner: ExtractorRunner) -> ExtractorLane:
+        lane = ExtractorLane(queue, runner, self._backend.broker, self._claim, self._start)
+        self._runners[queue], self._lanes[queue] = runner, lane
+        return lane
 
     def _room(self, queue: str) -> int:
         return self._lanes[queue].room_for_handover() if queue in self._lanes else 0
@@ -178,7 +197,7 @@ class Worker:
 
     async def _tidy(self) -> float:
         self._give_back()
-        for runner in self._runners.values():
+        for runner in list(self._runners.values()):
             await runner.tidy(closing=False)
         return 0.5
 

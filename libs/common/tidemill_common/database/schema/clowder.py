@@ -35,6 +35,7 @@ extractors = Table(
     # The admin who enabled it, and so owns the jobs that its `process` declaration has become.
     Column("enabled_by", BigInteger, ForeignKey("users.id")),
     required("job_ids", ARRAY(BigInteger), default="'{}'::bigint[]"),
+    Column("followed", JSONB),
     required("folder", Text, default="'/'"),
     required("parameters", Text, default="'text'"),
     stamp(),

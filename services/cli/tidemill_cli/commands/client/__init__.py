@@ -6,6 +6,7 @@ from tidemill_cli.commands.client import (
     accounts,
     catalog,
     events,
+    extractors,
     files,
     folders,
     jobs,
@@ -16,5 +17,5 @@ from tidemill_cli.commands.client import (
 )
 
 app = typer.Typer()
-for module in (jobs, rules, sources, runs, files, folders, catalog, metadata, events, accounts):
+for module in (jobs, rules, sources, runs, files, folders, catalog, metadata, events, extractors, accounts):
     app.add_typer(module.app)

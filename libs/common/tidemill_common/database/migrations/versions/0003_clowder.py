@@ -9,7 +9,7 @@ STATEMENTS = """
 CREATE TABLE extractors (
     name text PRIMARY KEY, queue text NOT NULL, info json NOT NULL, instances integer NOT NULL DEFAULT 0,
     enabled_by bigint REFERENCES users (id), job_ids bigint[] NOT NULL DEFAULT '{}',
-    folder text NOT NULL DEFAULT '/', parameters text NOT NULL DEFAULT 'text',
+    followed jsonb, folder text NOT NULL DEFAULT '/', parameters text NOT NULL DEFAULT 'text',
     created_at timestamptz NOT NULL DEFAULT now(), seen_at timestamptz NOT NULL DEFAULT now());
 
 CREATE TABLE extractions (

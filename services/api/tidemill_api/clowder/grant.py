@@ -1,0 +1,185 @@
+"""What a key opens: its task's inputs, their datasets and what it makes, as far as the job's owner may go."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Annotated, Any, TypeVar
+
+import orjson
+from fastapi import Depends, HTTPException, Request
+
+from tidemill_api.context import User, context_of
+from tidemill_api.inputs import Body
+from tidemill_api.queries import _NUMBER
+from tidemill_common.access.first_admin import token_digest
+from tidemill_common.backend import Backend
+from tidemill_common.catalog.adding import FILE_COLUMNS
+from tidemill_common.catalog.places import FOLDER_OF_DATASET, Origin
+from tidemill_common.clowder.keys import hide_keys
+from tidemill_common.clowder.writes import Kind, made_by, made_earlier, note_write, take_over
+from tidemill_common.database.connections import Connection
+from tidemill_common.errors import Invalid, Mistake, NotFound
+from tidemill_common.events.once import change_once
+from tidemill_common.events.writing import Event
+from tidemill_common.validation import shown
+
+Json = dict[str, Any]
+Result = TypeVar("Result")
+
+_HOLDS_TASK = "EXISTS (SELECT FROM tasks WHERE id = e.task_id AND attempt = e.attempt AND status = 'running')"
+# For the extraction `$1`: the datasets that it may reach.
+DATASET_IDS = f"""SELECT dataset_id FROM extractions WHERE id = $1
+    UNION ALL SELECT jsonb_object_keys(datasets)::bigint FROM extractions WHERE id = $1
+    UNION ALL {made_by("datasets", "$1")}"""
+DATASET_COLUMNS = f"d.id, d.name, {FOLDER_OF_DATASET} AS folder, d.folder_id, d.owner_id, d.created_at"
+_FILE_COLUMNS = f"{FILE_COLUMNS}, f.dataset_id, f.created_at"
+
+
+@dataclass(frozen=True)
+class Grant:
+    backend: Backend
+    # The extraction's.
+    id: int
+    node: str
+    dataset_id: int
+    is_group: bool
+    owner: User
+    origin: Origin
+    # The job's.
+    folder: str
+    is_v2: bool
+
+    @property
+    def only_owner(self) -> int | None:
+        return None if self.owner.admin else self.owner.id
+
+    async def dataset(self, sent: str) -> Json:
+        row = await self.backend.database.pool.fetchrow(
+            f"""SELECT {DATASET_COLUMNS} FROM datasets d
+                WHERE id = $2 AND id IN ({DATASET_IDS}) AND owner_id = coalesce($3, owner_id)""",
+            self.id,
+            number(sent),
+            self.only_owner,
+        )
+        if not row:
+            raise out_of_reach("dataset", sent)
+        return dict(row)
+
+    async def file(self, sent: str) -> Json:
+        """An input that has been deleted since its event can still be read."""
+        [(given, row)] = await self.backend.database.pool.fetch(
+            f"""SELECT (files -> $2::bigint::text)::json, (
+                    SELECT to_json(found) FROM (
+                        SELECT {_FILE_COLUMNS} FROM files f JOIN datasets d ON d.id = f.dataset_id
+                        WHERE f.id = $2 AND d.owner_id = coalesce($3, d.owner_id)
+                          AND (e.files ? $2::bigint::text OR d.id IN ({DATASET_IDS}))) found)
+                FROM extractions e WHERE id = $1""",
+            self.id,
+            number(sent),
+            self.only_owner,
+        )
+        if not (given or row):
+            raise out_of_reach("file", sent)
+        return {**orjson.loads(given or b"{}"), **orjson.loads(row or b"{}"), "exists": bool(row)}
+
+    async def files_of(self, dataset_id: int) -> list[Json]:
+        """A group's dataset has its members in place of what earlier runs have put there."""
+        pool, files = self.backend.database.pool, {}
+        shown_ones = f"id NOT IN ({made_earlier('files', '$1')})"
+        if self.is_group and dataset_id == self.dataset_id:
+            given = await pool.fetchval("SELECT files::json FROM extractions WHERE id = $1", self.id)
+            files = {file["id"]: file for file in orjson.loads(given or b"{}").values()}
+            shown_ones = f"id IN ({made_by('files', '$1')})"
+        rows = await pool.fetch(
+            f"SELECT {_FILE_COLUMNS} FROM files f WHERE dataset_id = $2 AND current AND {shown_ones} ORDER BY id",
+            self.id,
+            dataset_id,
+        )
+        return list((files | {row["id"]: dict(row) for row in rows}).values())
+
+    async def has_made(self, kind: Kind, made_id: int) -> bool:
+        query = f"SELECT $2 IN ({made_by(kind, '$1')})"
+        return bool(await self.backend.database.pool.fetchval(query, self.id, made_id))
+
+    async def change(self, change: Callable[[Connection, list[Event]], Awaitable[Result]]) -> Result:
+        """In a transaction that the attempt's end must wait for."""
+
+        async def fenced(connection: Connection, events: list[Event]) -> Result:
+            if not await connection.fetchval(
+                f"""SELECT true FROM extractions e WHERE id = $1 AND key_digest IS NOT NULL AND {_HOLDS_TASK}
+                    FOR NO KEY UPDATE""",
+                self.id,
+            ):
+                raise _spent()
+            return await change(connection, events)
+
+        return (await change_once(self.backend.database, fenced))[0]
+
+    async def make_once(
+        self, kind: Kind, what: object, make: Callable[[Connection, list[Event]], Awaitable[int]]
+    ) -> int:
+        """The id of the thing that `what` describes, made unless an attempt at this task has made it."""
+        described = orjson.dumps((self.origin.item_id, self.node, what), option=orjson.OPT_SORT_KEYS)
+        fingerprint = sha256(described).digest()
+
+        async def change(connection: Connection, events: list[Event]) -> int:
+            if not (made_id := await take_over(connection, self.id, kind, fingerprint)):
+                made_id = await make(connection, events)
+                await note_write(connection, self.id, kind, made_id, fingerprint)
+            return made_id
+
+        return await self.change(change)
+
+
+async def _grant(request: Request) -> Grant:
+    backend = context_of(request).backend
+    key = request.headers.get("x-api-key") or request.query_params.get("key")
+    row = key and await backend.database.pool.fetchrow(
+        f"""SELECT e.id, e.node, e.dataset_id, e.is_group, e.run_id, e.item_id, e.chain, e.extractor, e.used,
+                   u.id AS user_id, u.name, u.admin, (SELECT path FROM folders WHERE id = r.folder_id)
+            FROM extractions e JOIN runs r ON r.id = e.run_id JOIN users u ON u.id = r.owner_id
+            WHERE e.key_digest = $1 AND {_HOLDS_TASK}""",
+        token_digest(key),
+    )
+    if not row:
+        raise _spent()
+    if not row["used"]:
+        await backend.database.pool.execute("UPDATE extractions SET used = true WHERE id = $1", row["id"])
+    return Grant(
+        backend,
+        row["id"],
+        row["node"],
+        row["dataset_id"],
+        row["is_group"],
+        User(row["user_id"], row["name"], row["admin"]),
+        Origin(row["run_id"], row["item_id"], tuple(row["chain"] or ()), row["extractor"]),
+        row["path"],
+        "/clowder/api/v2/" in request.url.path,
+    )
+
+
+Granted = Annotated[Grant, Depends(_grant)]
+
+
+async def _sent(_: Granted, body: Body) -> Json:
+    """The key is checked before the body is read. Extractors echo their job, and with it that key."""
+    if not isinstance(body, dict):
+        raise Invalid(Mistake((), "Send a JSON object."))
+    sent: Json = orjson.loads(hide_keys(orjson.dumps(body).decode()))
+    return sent
+
+
+Sent = Annotated[Json, Depends(_sent)]
+
+
+def number(sent: object) -> int:
+    """No row has the id 0."""
+    return int(str(sent)) if _NUMBER.fullmatch(str(sent)) else 0
+
+
+def out_of_reach(noun: str, sent: str) -> NotFound:
+    return NotFound(f"This job has no {noun} with the id {shown(hide_keys(sent))}.")
+
+
+def _spent() -> HTTPException:
+    return HTTPException(401, "Send the job's `secretKey`. It is good only while that attempt runs.")
