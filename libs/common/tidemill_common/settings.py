@@ -32,6 +32,9 @@ class Settings(BaseSettings):
     allow_paths: Annotated[list[Path], NoDecode] = []
     plugins: Annotated[list[str], NoDecode] = []
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+    max_jobs_per_user: int = Field(default=100, ge=0)
+    max_jobs_per_dataset: int = Field(default=100, ge=0)
+    max_snapshots_per_job: int = Field(default=1000, ge=1)
     lease_seconds: float = Field(default=10, ge=1)
 
     @field_validator("allow_paths", "plugins", mode="before")

@@ -52,6 +52,7 @@ class Task:
     attempt: int = 1
     event: dict[str, Any] | None = None
     added_files: list[File] = field(default_factory=list, repr=False)
+    added_tables: dict[str, Path] = field(default_factory=dict, repr=False)
     added_metadata: list[dict[str, Any]] = field(default_factory=list, repr=False)
 
     @property
@@ -66,6 +67,10 @@ class Task:
     def add_file(self, name: str, content: bytes | Path, media_type: str = "") -> None:
         """Give a file, which an output writer adds to the dataset. Its type defaults to what it looks like."""
         self.added_files.append(File(name, media_type, content))
+
+    def add_table(self, name: str, parquet: Path) -> None:
+        """Give a table. An output writer publishes the node's tables together, as a data version."""
+        self.added_tables[name] = parquet
 
     def add_metadata(self, content: dict[str, Any]) -> None:
         """Give a metadata record, which an output writer adds to the dataset."""

@@ -37,7 +37,7 @@ async def lock_job(connection: AsyncConnection, job_id: int) -> Row[Any]:
 async def set_paused(connection: AsyncConnection, job_id: int, paused: bool) -> None:
     job = await lock_job(connection, job_id)
     if job.paused != paused:
-        await change_job(connection, job, {"paused": paused})
+        await change_job(connection, job, {"paused": paused, "disabled_reason": None})
 
 
 async def mark_deleted(connection: AsyncConnection, job_id: int) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any
 
+from tidemill import Adapter
 from tidemill_common.durations import parse_duration
 from tidemill_common.errors import Invalid, Mistake
 from tidemill_common.jobs.spec import JobSpec, SourceSpec
@@ -19,7 +20,13 @@ from tidemill_common.pipelines.compiler import (
 from tidemill_common.pipelines.plan import EngineSpec, Plan
 from tidemill_common.pipelines.spec import PipelineSpec
 from tidemill_common.plugins import Registry
+from tidemill_common.settings import Settings
+from tidemill_common.tables.extraction import Extraction
+from tidemill_common.tables.spec import Refreshing, Snapshotting
 from tidemill_common.validation import as_declared, check_plain, dump, shown, suggest, validate
+
+_NOT_ON_EVENTS = ("source", "sources", "schedule", "since", "snapshot", "extract", "scan")
+_NOT_IN_SCANS = ("snapshot", "extract", "process", "pipeline", "pipelines", "since")
 
 
 @dataclass(frozen=True)
@@ -61,7 +68,9 @@ def check_job(
     if isinstance(source, dict):
         check_schedule_suits(spec, records=registry.adapters[source["adapter"]].is_live)
         spec = spec.model_copy(update={"source": source})
-    return CheckedJob(spec, plan)
+    elif spec.sources:
+        check_schedule_suits(spec, records=False)
+    return CheckedJob(spec, Plan() if spec.process is False else plan)
 
 
 def check_source(document: object, registry: Registry) -> SourceSpec:
@@ -85,19 +94,61 @@ def check_schedule_suits(spec: JobSpec, *, records: bool) -> None:
         raise Invalid(Mistake(("schedule", "window"), fix))
 
 
+def refreshing_of(spec: JobSpec, adapter: Adapter | None, settings: Settings) -> Refreshing | None:
+    """What a job that makes snapshots needs for that. `adapter` is its one source's."""
+    gives_tables = bool(spec.sources or (adapter and adapter.gives_tables))
+    snapshot = spec.snapshot or Snapshotting()
+    faults = {
+        ("scan",): spec.scan and adapter and adapter.is_live and "A stream has nothing to scan.",
+        ("snapshot",): spec.snapshot
+        and adapter
+        and adapter.is_live
+        and "A stream has no tables. Remove this.",
+        ("extract",): spec.extract is not None
+        and not gives_tables
+        and "This is for sources of tables, and for `sources`. Remove it.",
+        ("since",): spec.since and gives_tables and "For tables, use `extract: {changed_from: ...}`.",
+        ("snapshot", "key" if snapshot.key else "read"): (snapshot.key or snapshot.read)
+        and adapter
+        and adapter.gives_tables
+        and "This is for files. A table's `key` belongs in its source.",
+        ("snapshot", "keep"): (snapshot.keep or 0) >= settings.max_snapshots_per_job
+        and f"A job is disabled at {settings.max_snapshots_per_job:,} snapshots. Keep fewer.",
+    }
+    if mistakes := [Mistake(place, message) for place, message in faults.items() if isinstance(message, str)]:
+        raise Invalid(*mistakes)
+    if spec.scan or not (gives_tables or spec.snapshot):
+        return None
+    extract = Extraction() if spec.extract is None else spec.extract
+    return Refreshing(
+        snapshot=snapshot, extract=extract, timezone=spec.schedule.timezone if spec.schedule else "UTC"
+    )
+
+
 def _clashes(document: dict[str, Any], mistakes: list[Mistake]) -> list[Mistake]:
     given = {key for key, value in document.items() if value is not None}
     clashes = []
     if "when" in given:
         message = "A job with `when` runs on events. Remove this, or make it a job of its own."
-        clashes += [Mistake((key,), message) for key in ("source", "schedule", "since") if key in given]
+        clashes += [Mistake((key,), message) for key in _NOT_ON_EVENTS if key in given]
+    elif "sources" in given:
+        clashes += [Mistake(("sources",), "Give either `source` or `sources`.")] * ("source" in given)
     # A misspelt key is not also missing.
     elif "source" not in document and not any(
-        re.search("mean '(source|when)'", each.message) for each in mistakes
+        re.search("mean '(sources?|when)'", each.message) for each in mistakes
     ):
         clashes.append(Mistake(("source",), "This is required. Add 'source', or 'when' to run on events."))
     if {"pipeline", "pipelines"} <= given:
         clashes.append(Mistake(("pipelines",), "Give either `pipeline` or `pipelines`."))
+    if document.get("scan") is True:
+        message = (
+            "A scan copies nothing, so there is nothing for this. Remove it, or make it a job of its own."
+        )
+        clashes += [Mistake((key,), message) for key in _NOT_IN_SCANS if key in given]
+    if document.get("extract") is False and document.get("process") is False:
+        clashes.append(
+            Mistake(("process",), "With `extract` off too, the job would do nothing. Pause it instead.")
+        )
     return clashes
 
 

@@ -20,7 +20,9 @@ _MISS_SHOWN_FOR = timedelta(days=1)
 _STALE_BATCH = 1000
 
 
-WarningKind = Literal["failing", "missed", "stale", "overdue", "looping", "unplaced", "rule_failing"]
+WarningKind = Literal[
+    "failing", "missed", "stale", "overdue", "looping", "unplaced", "rule_failing", "near_limit", "disabled"
+]
 
 
 class JobWarning(NamedTuple):
@@ -31,7 +33,7 @@ class JobWarning(NamedTuple):
 def warnings_of(job: Mapping[Any, Any]) -> list[JobWarning]:
     """From the job's row."""
     policies, now = Policies.model_validate(job["policies"]), datetime.now(UTC)
-    warnings = []
+    warnings = [JobWarning("disabled", job["disabled_reason"])] if job["disabled_reason"] else []
     if job["failed_in_a_row"] >= policies.failing_after:
         warnings.append(_failing(job["failed_in_a_row"]))
     if job["missed_fire"] and now - job["missed_at"] < _MISS_SHOWN_FOR:

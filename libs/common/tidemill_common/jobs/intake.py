@@ -1,7 +1,7 @@
 """What a job takes in: its source, secrets and all, and the date to start from. Stored encrypted."""
 
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -24,15 +24,30 @@ class Intake:
     since: datetime | None
     # For a stream, how much of it makes one item.
     stretch_seconds: float = 0
+    # In place of `source`: "all", a list of names, or a category. `declared` are those of a `tidemill run`'s file.
+    sources: str | list[str] | dict[str, str] | None = None
+    declared: list[dict[str, Any]] = field(default_factory=list)
+    # A `Refreshing`, if it makes snapshots.
+    refresh: dict[str, Any] | None = None
+    scans: bool = False
 
     @property
     def on_events(self) -> bool:
         """A job with `when` has no source."""
-        return not self.source
+        return not self.source and self.sources is None
 
     @property
     def stretch_length(self) -> timedelta:
         return timedelta(seconds=self.stretch_seconds)
+
+    def lists_items(self, registry: Registry) -> bool:
+        """As a feed or a folder does, unlike a stream, a rule, a source of tables or a scan."""
+        adapter = registry.adapters.get(self.source.get("adapter", ""))
+        return (
+            bool(self.source)
+            and not self.scans
+            and not (adapter and (adapter.is_live or adapter.gives_tables))
+        )
 
     @classmethod
     def decrypt(cls, vault: Vault, stored: bytes) -> "Intake":

@@ -28,6 +28,7 @@ _NO_BREAK_SPACE = "The line has a no-break space, as text copied from a page may
 _TAG = "tag:yaml.org,2002:"
 _TYPED = {_TAG + name for name in ("null", "bool", "int", "float")}
 _KNOWN = _TYPED | {_TAG + name for name in ("map", "seq", "str", "timestamp", "merge", "value")}
+_SQLITE_FILE = re.compile(r"(?:sqlite:///|jdbc:sqlite:)([^/:?][^:]*)", re.IGNORECASE)
 
 
 class InvalidFile(Invalid):
@@ -266,6 +267,11 @@ def _make_paths_absolute(document: dict[str, Any], folder: Path) -> None:
     path = source.get("path")
     if str(source.get("adapter")).strip().lower() == "folder" and isinstance(path, str) and path:
         source["path"] = _absolute(path, folder)
+    if isinstance(url := source.get("url"), str) and (file := _SQLITE_FILE.fullmatch(url.strip())):
+        from sqlalchemy import make_url
+
+        parsed = make_url(f"sqlite:///{file[1]}")
+        source["url"] = parsed.set(database=_absolute(parsed.database or "", folder)).render_as_string()
     several = _mapping(document, "pipelines")
     pipelines = [_mapping(document, "pipeline"), *(_mapping(several, name) for name in several)]
     all_nodes = [_mapping(pipeline, "nodes") for pipeline in pipelines]

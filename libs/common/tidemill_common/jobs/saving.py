@@ -16,7 +16,7 @@ from tidemill_common.catalog.places import ensure_folder
 from tidemill_common.database.connections import driver_of
 from tidemill_common.database.schema import jobs, pipeline_versions
 from tidemill_common.jobs.arming import change_job, timers, wake_schedulers
-from tidemill_common.jobs.checking import CheckedJob, check_schedule_suits
+from tidemill_common.jobs.checking import CheckedJob, check_schedule_suits, refreshing_of
 from tidemill_common.jobs.intake import Intake
 from tidemill_common.jobs.policies import Policies
 from tidemill_common.jobs.sources import hold_sources, shown_source, source_named
@@ -40,6 +40,18 @@ class Draft:
     made_at: datetime
 
     @property
+    def refreshes(self) -> str | None:
+        """For a job that makes snapshots: the path of the dataset that it names, or else empty."""
+        spec = self.job.spec
+        if self.intake.refresh is None or spec.extract is False:
+            return None
+        return (
+            f"{spec.folder.rstrip('/')}/{spec.snapshot.dataset}"
+            if spec.snapshot and spec.snapshot.dataset
+            else ""
+        )
+
+    @property
     def pipeline_digest(self) -> bytes:
         return sha256(f"{self.job.spec.cluster}\n{self.job.plan.model_dump_json()}".encode()).digest()
 
@@ -52,6 +64,8 @@ async def draft_job(
     if job.spec.when:
         # Most of its defaults do not apply to any one rule.
         spec["when"] = job.spec.when.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+        records = False
+    elif job.spec.sources:
         records = False
     elif isinstance(source, str):
         named = await source_named(connection, source, owner_id)
@@ -73,7 +87,20 @@ async def draft_job(
         else:
             anchored = job.spec.schedule.anchored(now)
         spec["schedule"] = anchored.model_dump(mode="json", by_alias=True, exclude_none=True)
-    intake = Intake(source, job.spec.since, job.spec.chunk_length.total_seconds() if records else 0)
+    for key in ("snapshot", "extract"):
+        if options := getattr(job.spec, key):
+            spec[key] = options.model_dump(mode="json", exclude_defaults=True)
+    refreshing = refreshing_of(
+        job.spec, backend.registry.adapters.get(source.get("adapter")), backend.settings
+    )
+    intake = Intake(
+        source,
+        job.spec.since,
+        job.spec.chunk_length.total_seconds() if records else 0,
+        spec.get("sources"),
+        refresh=refreshing.dump() if refreshing else None,
+        scans=bool(job.spec.scan),
+    )
     return Draft(job, spec, intake, records, source_id, now)
 
 
@@ -122,6 +149,7 @@ async def save_job(
         "spec": draft.spec,
         "policies": {key: draft.spec[key] for key in Policies.model_fields if key in draft.spec},
         "source_id": draft.source_id,
+        "refreshes": draft.refreshes,
         "applied": applied,
         **vars(pin),
     }

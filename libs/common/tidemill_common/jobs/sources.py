@@ -12,6 +12,7 @@ from tidemill_common.database.schema import jobs, sources, users
 from tidemill_common.errors import Conflict, Invalid, Mistake
 from tidemill_common.jobs.arming import change_job
 from tidemill_common.jobs.intake import Intake
+from tidemill_common.jobs.spec import SourceSpec
 from tidemill_common.plugins import Registry
 from tidemill_common.validation import shown
 
@@ -53,18 +54,20 @@ async def source_named(connection: AsyncConnection, name: str, user_id: int) -> 
 async def save_source(
     connection: AsyncConnection,
     backend: Backend,
-    name: str,
+    spec: SourceSpec,
     settings: dict[str, Any],
     owner_id: int,
     stored: Row[Any] | None,
 ) -> int:
     """Create the source, or update `stored` and every job that names it. The caller holds `lock_sources`."""
-    records = backend.registry.adapters[settings["adapter"]].is_live
+    name, adapter = spec.name, backend.registry.adapters[settings["adapter"]]
+    records = adapter.is_live
     values = {
         "name": name,
         "source": shown_source(backend.registry, settings),
         "secret": backend.vault.encrypt(settings),
         "records": records,
+        "category": spec.category,
     }
     if not stored:
         added = insert(sources).values(owner_id=owner_id, **values).returning(sources.c.id)
@@ -74,6 +77,11 @@ async def save_source(
         if records != job.records:
             raise Conflict(
                 "Its jobs' schedules depend on whether it is a stream. Make another source for that."
+            )
+        was = backend.registry.adapters.get(stored.source["adapter"])
+        if was and was.gives_tables != adapter.gives_tables:
+            raise Conflict(
+                "Its jobs depend on whether it gives tables or files. Make another source for that."
             )
         changes: dict[str, Any] = {"spec": job.spec | {"source": name}}
         if (intake := Intake.decrypt(backend.vault, job.intake)).source != settings:

@@ -14,6 +14,7 @@ from tidemill_common.pipelines.spec import NodeName, PipelineSpec
 from tidemill_common.rules.spec import When
 from tidemill_common.schedules.clock import parse_datetime, to_instant, zone_named
 from tidemill_common.schedules.spec import Schedule
+from tidemill_common.tables.spec import ExtractOption, Selection, SnapshotOption
 from tidemill_common.validation import Document, Fault
 
 _CLUSTER = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}")
@@ -42,6 +43,7 @@ class SourceSpec(Document):
 
     kind: Literal["source"] = "source"
     name: Name
+    category: Name | None = Field(default=None, description="A job may take all the sources of a category.")
     source: Annotated[dict[str, Any], BeforeValidator(_settings)] = Field(
         repr=False, description="`adapter`, and that adapter's settings."
     )
@@ -54,11 +56,21 @@ class JobSpec(Policies):
         repr=False,
         description="`adapter` and that adapter's settings, or the name of a stored source.",
     )
+    sources: Selection | None = Field(
+        default=None, description="In place of `source`: `all`, stored sources' names, or {category: NAME}."
+    )
     when: When | None = Field(default=None, description="In place of `source` and `schedule`: run on events.")
     # Before `since`, which is read in its zone.
     schedule: Schedule | None = Field(default=None, description="Absent: the job runs on demand.")
     since: datetime | None = Field(default=None, description="Skip dated items older than this.")
     folder: str = Field(default="", description="Where its datasets go. Absent: /<name>.")
+    snapshot: SnapshotOption = Field(
+        default=None,
+        description="Tables always become versions of datasets. With this, tabular files do too.",
+    )
+    extract: ExtractOption = Field(default=None, description="Which rows to read. False: only process.")
+    process: bool | None = Field(default=None, description="False: the pipeline does not run.")
+    scan: bool | None = Field(default=None, description="Catalog the source, and copy nothing.")
     chunk_length: PositiveDuration = DEFAULT_CHUNK_LENGTH
     pipeline: PipelineSpec | None = Field(default=None, description="Absent: ingest only.")
     pipelines: dict[NodeName, PipelineSpec] | None = Field(

@@ -50,12 +50,12 @@ async def run_now(
             raise NotFound(f"The job {job.name!r} has been deleted.")
         if backfill and job.records:
             raise Conflict("A stream's past cannot be fetched, so it cannot be backfilled.")
-        if backfill and await connection.fetchval(
-            "SELECT spec -> 'when' IS NOT NULL FROM jobs WHERE id = $1", job_id
-        ):
-            raise Conflict(
-                "A job with `when` has no source to backfill. Run it, to apply it to what is there."
+        if backfill:
+            intake = Intake.decrypt(
+                backend.vault, await connection.fetchval("SELECT intake FROM jobs WHERE id = $1", job_id)
             )
+            if not intake.lists_items(backend.registry):
+                raise Conflict("Only a source of dated items can be backfilled. Run this job instead.")
         request = Request(job, trigger, idempotency_key or uuid4().hex, None, backfill, retry_of)
         request.distinct = bool(idempotency_key)
         if local:

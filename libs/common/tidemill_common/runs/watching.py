@@ -21,6 +21,7 @@ class RunView:
     failed: int
     still_bad: int
     error: str | None
+    note: str | None
 
 
 @dataclass(frozen=True)
@@ -41,8 +42,8 @@ async def unfinished_runs(database: Database, job_id: int) -> list[UnfinishedRun
 
 async def view_runs(database: Database, run_ids: Collection[int]) -> list[RunView]:
     rows = await database.pool.fetch(
-        """SELECT id, status, local, finished_at IS NOT NULL, admitted, done, failed, still_bad, error FROM runs
-           WHERE id = ANY($1) ORDER BY array_position($1, id)""",
+        """SELECT id, status, local, finished_at IS NOT NULL, admitted, done, failed, still_bad, error, note
+           FROM runs WHERE id = ANY($1) ORDER BY array_position($1, id)""",
         run_ids,
     )
     return [RunView(*row) for row in rows]
@@ -71,7 +72,7 @@ async def untaken_items(database: Database, run_ids: Collection[int], node_count
     """The names of the items whose type no node takes."""
     rows = await database.pool.fetch(
         """SELECT name FROM items WHERE run_id = ANY($1) AND status = 'done' AND $2 > 0
-           AND json_array_length(progress -> 'skipped') = $2 ORDER BY id""",
+           AND json_array_length(inputs) > 0           AND json_array_length(progress -> 'skipped') = $2 ORDER BY id""",
         run_ids,
         node_count,
     )

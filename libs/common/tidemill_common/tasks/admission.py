@@ -14,7 +14,7 @@ from tidemill_common.jobs.locked import lock_jobs
 from tidemill_common.pipelines.plan import INGEST
 from tidemill_common.runs.kinds import Trigger
 from tidemill_common.runs.state import RunState
-from tidemill_common.tasks.window import weigh
+from tidemill_common.tasks.window import WINDOW, weigh
 
 # After this many failed runs, an item stops failing its job's runs.
 PATIENCE = 10
@@ -43,7 +43,9 @@ async def has_items_awaiting_listing(connection: Connection, job_id: int) -> boo
     )
 
 
-async def admit(connection: Connection, vault: Vault, run: RunState, entries: Sequence[Entry]) -> None:
+async def admit(
+    connection: Connection, vault: Vault, run: RunState, entries: Sequence[Entry], *, one_by_one: bool = False
+) -> None:
     """Add the unseen entries to the locked run, as waiting items."""
     if not entries:
         return
@@ -61,7 +63,7 @@ async def admit(connection: Connection, vault: Vault, run: RunState, entries: Se
         )
     seen = await find_seen(connection, job_id, identities)
     rows = [
-        (key, version, *_describe(entry, vault))
+        (key, version, *_describe(entry, vault), WINDOW if one_by_one else weigh(entry.size))
         for (key, version), entry in identities.items()
         if seen.get((key, version), True)
     ]
@@ -87,7 +89,7 @@ async def admit(connection: Connection, vault: Vault, run: RunState, entries: Se
         await note_new_data(connection, job)
 
 
-async def take_up_stored(connection: Connection, run: RunState) -> None:
+async def take_up_stored(connection: Connection, run: RunState, only: int | None = None) -> None:
     """Add the job's items that arrived but did not finish, unless trying again is pointless.
 
     A stream's items have arrived once they are recorded.
@@ -96,6 +98,7 @@ async def take_up_stored(connection: Connection, run: RunState) -> None:
     taken = await connection.fetch(
         f"""UPDATE items i SET {_TAKE_UP}, known_bad = failed_runs >= {PATIENCE} AND pipeline_version_id = $3
             WHERE job_id = $1 AND status IN ('failed', 'cancelled') AND (dataset_id IS NOT NULL OR $4) AND {_LET_GO}
+              AND ($5::bigint IS NULL OR id = $5)
               AND (status = 'cancelled' OR fault = 'setup' OR pipeline_version_id <> $3
                    OR (fault = 'passing' AND failed_runs < {PATIENCE}))
             RETURNING id, pipeline_version_id""",
@@ -103,6 +106,7 @@ async def take_up_stored(connection: Connection, run: RunState) -> None:
         run.pinned.id,
         run.pinned.pipeline_version_id,
         run.pinned.records,
+        only,
     )
     await _count_in(connection, run, taken)
 
@@ -201,7 +205,6 @@ def _describe(entry: Entry, vault: Vault) -> tuple[Any, ...]:
         entry.name_is_path,
         vault.encrypt(entry.locator),
         orjson.dumps(entry.metadata, default=str, option=orjson.OPT_NON_STR_KEYS),
-        weigh(entry.size),
     )
 
 

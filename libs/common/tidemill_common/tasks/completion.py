@@ -77,7 +77,7 @@ async def _store(connection: Connection, reports: Sequence[Report]) -> None:
     ingested = [
         NewFiles(report.lease.run, report.lease.item, report.files)
         for report in reports
-        if isinstance(report, Ingested) and report.lease.item
+        if isinstance(report, Ingested) and report.lease.item and not report.is_in_catalog
     ]
     chunk_files = [report.chunk.file for report in reports if isinstance(report, Cut) and report.chunk.file]
     given = [(file, each.lease.item.id) for each in done if each.lease.item for file in each.files]
@@ -110,7 +110,9 @@ def _advance(turn: Turn, report: Report) -> None:
         if isinstance(report, Ingested):
             item.files = report.files
             state.status, state.dataset_id = "stored", item.dataset_id
-            state.inputs = orjson.dumps([file.describe() for file in item.files])
+            state.inputs = orjson.dumps(
+                item.files if item.cause else [file.describe() for file in item.files]
+            )
             steps = state.progress.begin(plan, item.skipped_nodes(plan))
         elif isinstance(report, Cut):
             steps, chunk = state.progress.cut(plan, lease.node, report.index), report.chunk

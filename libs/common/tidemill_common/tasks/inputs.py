@@ -82,7 +82,7 @@ async def load_inputs(connection: Connection, leases: Sequence[Lease]) -> None:
 
 def _joined(additions: list[bytes | None]) -> bytes | None:
     given = [orjson.loads(each) for each in additions if each]
-    joined = {kind: [one for each in given for one in each[kind]] for kind in ("files", "metadata")}
+    joined = {kind: [one for each in given for one in each[kind]] for kind in ("files", "metadata", "tables")}
     return orjson.dumps(joined) if given else None
 
 

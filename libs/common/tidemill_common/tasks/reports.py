@@ -27,6 +27,8 @@ class Done:
 class Ingested:
     lease: Lease
     files: list[StoredFile]
+    # They are versions that have been published, and the item has its dataset.
+    is_in_catalog: bool = False
 
 
 @dataclass(slots=True)

@@ -32,6 +32,10 @@ class JobSummary(Answer):
     applied: bool
     """False for a job that only `tidemill run` has met. Its schedule does not fire."""
     paused: bool
+    disabled_reason: str | None
+    """Why Tidemill has paused it, if it has."""
+    snapshot_count: int
+    """How many stored versions count against its limit."""
     schedule_summary: str | None
     """The schedule in words. Null for a job that runs on demand."""
     rule_summary: str | None
@@ -72,4 +76,4 @@ class JobPreview(Answer):
     has_run: bool
     """Whether the job has had a run, so that the next is not its first."""
     items: Forecast | None
-    """Null for a stream or a rule, which list no source."""
+    """Null where no source is listed: for a stream, a rule, tables or a scan."""

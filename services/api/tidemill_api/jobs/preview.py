@@ -49,7 +49,7 @@ async def preview_job(backend: Backend, caller: User, document: object) -> JobPr
         next_fire_at=None if paused else next_fire(draft.spec, draft.made_at),
         has_run=has_run,
         items=None
-        if draft.records or draft.intake.on_events
+        if not draft.intake.lists_items(backend.registry)
         else await _forecast(backend, stored.id if stored else None, draft.intake),
     )
 

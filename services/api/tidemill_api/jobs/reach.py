@@ -16,7 +16,10 @@ _REDACTED = f"This has {HIDDEN} in place of a secret. Write the whole value out.
 
 async def check_source_reach(backend: Backend, intake: Intake) -> None:
     def mistake(value: str, message: str) -> Invalid:
-        keys = [key for key, setting in intake.source.items() if setting == value]
+        keys = [
+            key for key, setting in intake.source.items() if isinstance(setting, str) and value in setting
+        ]
+        keys.sort(key=lambda key: intake.source[key] != value)
         return Invalid(Mistake(("source", *keys[:1]), message))
 
     try:
@@ -28,12 +31,13 @@ async def check_source_reach(backend: Backend, intake: Intake) -> None:
         for path in reach.paths:
             if not os.path.isabs(path):
                 raise mistake(path, _RELATIVE)
-        for url in reach.urls:
+        for url in (*reach.urls, intake.source.get("url") or ""):
             if _is_redacted(url):
                 raise mistake(url, _REDACTED)
         parts = {path: Reach(paths=(path,)) for path in reach.paths} | {
             url: Reach(urls=(url,)) for url in reach.urls
         }
+        parts |= {host: Reach(hosts=(host,)) for host in reach.hosts}
         for value, part in parts.items():
             try:
                 await guard.check(part)

@@ -1,12 +1,12 @@
 from typing import Any
 
-from sqlalchemy import Row, RowMapping, select, true
+from sqlalchemy import Row, RowMapping, func, select, true
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from tidemill_api.authorization import visible
 from tidemill_api.context import User
 from tidemill_api.queries import AnySelect, Paging, Rows, find
-from tidemill_common.database.schema import events, folders, jobs, pipeline_versions
+from tidemill_common.database.schema import events, folders, jobs, pipeline_versions, versions
 from tidemill_common.errors import Conflict
 
 _IS_LIVE = jobs.c.deleted_at.is_(None)
@@ -21,6 +21,11 @@ def _jobs_of(caller: User) -> AnySelect:
             *jobs.c["source_id", "policies", "failed_in_a_row", "missed_fire", "missed_at", "fresh_at"],
             jobs.c.spec["schedule"].label("schedule"),
             jobs.c.spec["when"].label("when"),
+            jobs.c.disabled_reason,
+            select(func.count())
+            .where(versions.c.job_id == jobs.c.id, versions.c.counted, jobs.c.refreshes.is_not(None))
+            .scalar_subquery()
+            .label("snapshot_count"),
             folders.c.path.label("folder"),
         )
         .join(folders, folders.c.id == jobs.c.folder_id)

@@ -12,6 +12,7 @@ from tidemill_api.jobs import preview, repository, service
 from tidemill_api.jobs.models import Job, JobEvent, JobPreview, JobSummary
 from tidemill_api.queries import Paged, Rows
 from tidemill_api.sources.repository import find_source
+from tidemill_common.backend import Backend
 from tidemill_common.jobs.arming import set_paused
 from tidemill_common.jobs.spec import JobSpec
 
@@ -24,7 +25,7 @@ async def create_job(body: Body, response: Response, caller: Caller, backend: Sh
     job_id = await service.create(backend, caller, body)
     response.headers["Location"] = f"/v1/jobs/{job_id}"
     async with backend.database.begin() as connection:
-        return await _read(connection, caller, str(job_id))
+        return await _read(connection, backend, caller, str(job_id))
 
 
 @router.post("/jobs/preview", openapi_extra=takes(JobSpec))
@@ -38,28 +39,29 @@ async def list_jobs(
     paging: Paged,
     caller: Caller,
     connection: Transaction,
+    backend: Shared,
     name: Annotated[Text | None, Query(description="Only the job of this name.")] = None,
 ) -> Page[JobSummary]:
     """Oldest first."""
     name = name and unicodedata.normalize("NFC", name.strip())
-    return await _summaries(connection, await repository.list_jobs(connection, caller, paging, name))
+    return await _summaries(connection, backend, await repository.list_jobs(connection, caller, paging, name))
 
 
 @router.get("/sources/{source_id}/jobs")
 async def list_source_jobs(
-    source_id: str, paging: Paged, caller: Caller, connection: Transaction
+    source_id: str, paging: Paged, caller: Caller, connection: Transaction, backend: Shared
 ) -> Page[JobSummary]:
     """The jobs that name a stored source."""
     source = await find_source(connection, caller, source_id)
     return await _summaries(
-        connection, await repository.list_jobs(connection, caller, paging, source_id=source["id"])
+        connection, backend, await repository.list_jobs(connection, caller, paging, source_id=source["id"])
     )
 
 
 @router.get("/jobs/{job_id}")
-async def get_job(job_id: str, caller: Caller, connection: Transaction) -> Job:
+async def get_job(job_id: str, caller: Caller, connection: Transaction, backend: Shared) -> Job:
     """With its document and its plan."""
-    return await _read(connection, caller, job_id)
+    return await _read(connection, backend, caller, job_id)
 
 
 @router.put("/jobs/{job_id}", openapi_extra=takes(JobSpec))
@@ -67,7 +69,7 @@ async def update_job(job_id: str, body: Body, caller: Caller, backend: Shared) -
     """Replace its document. It keeps what it has seen, and runs that have begun keep their pipeline."""
     await service.update(backend, caller, job_id, body)
     async with backend.database.begin() as connection:
-        return await _read(connection, caller, job_id)
+        return await _read(connection, backend, caller, job_id)
 
 
 @router.delete("/jobs/{job_id}", status_code=204)
@@ -86,24 +88,24 @@ async def list_job_events(
 
 
 @router.post("/jobs/{job_id}/pause")
-async def pause_job(job_id: str, caller: Caller, connection: Transaction) -> Job:
+async def pause_job(job_id: str, caller: Caller, connection: Transaction, backend: Shared) -> Job:
     """Stop its schedule, or hold back its rule. Runs go on, except that a continuous recording stops."""
     await set_paused(connection, await repository.find_job_id(connection, caller, job_id), True)
-    return await _read(connection, caller, job_id)
+    return await _read(connection, backend, caller, job_id)
 
 
 @router.post("/jobs/{job_id}/resume")
-async def resume_job(job_id: str, caller: Caller, connection: Transaction) -> Job:
+async def resume_job(job_id: str, caller: Caller, connection: Transaction, backend: Shared) -> Job:
     """Follow its schedule from now on. The fires that it missed are not made up."""
-    await set_paused(connection, await repository.find_job_id(connection, caller, job_id), False)
-    return await _read(connection, caller, job_id)
+    await service.resume(connection, backend, await repository.find_job_id(connection, caller, job_id))
+    return await _read(connection, backend, caller, job_id)
 
 
-async def _summaries(connection: AsyncConnection, found: Rows) -> Page[JobSummary]:
-    states = await service.states_of(connection, found.rows)
+async def _summaries(connection: AsyncConnection, backend: Backend, found: Rows) -> Page[JobSummary]:
+    states = await service.states_of(connection, backend.settings, found.rows)
     return found.page(lambda job: JobSummary.of(job, **states[job["id"]]))
 
 
-async def _read(connection: AsyncConnection, caller: User, job_id: str) -> Job:
+async def _read(connection: AsyncConnection, backend: Backend, caller: User, job_id: str) -> Job:
     job = await repository.find_job(connection, caller, job_id)
-    return Job.of(job, **(await service.states_of(connection, [job]))[job["id"]])
+    return Job.of(job, **(await service.states_of(connection, backend.settings, [job]))[job["id"]])

@@ -7,6 +7,8 @@ from typing import Any
 from sqlalchemy import Row, RowMapping
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from tidemill import SetupError
+from tidemill_api.clowder.routes import check_extractors
 from tidemill_api.context import User
 from tidemill_api.jobs import repository
 from tidemill_api.jobs.reach import check_options, check_source_reach
@@ -14,10 +16,12 @@ from tidemill_api.rules.repository import rule_warnings
 from tidemill_api.runs.models import RunSummary
 from tidemill_api.runs.repository import last_runs
 from tidemill_common.backend import Backend
-from tidemill_common.errors import Conflict, NotFound
-from tidemill_common.jobs.arming import lock_job, mark_deleted
+from tidemill_common.database.connections import driver_of
+from tidemill_common.errors import Conflict, Invalid, Mistake, NotFound
+from tidemill_common.jobs.arming import lock_job, mark_deleted, set_paused
 from tidemill_common.jobs.checking import CheckedJob, check_job
 from tidemill_common.jobs.health import warnings_of
+from tidemill_common.jobs.opening import selected_sources
 from tidemill_common.jobs.saving import Draft, draft_job, lock_job_named, pin_job, save_job
 from tidemill_common.pipelines.announced import announced_engines
 from tidemill_common.rules.spec import When
@@ -27,6 +31,8 @@ from tidemill_common.runs.stopping import stop_runs
 from tidemill_common.runs.watching import unfinished_runs
 from tidemill_common.schedules.spec import Schedule
 from tidemill_common.schedules.summary import summarize
+from tidemill_common.settings import Settings
+from tidemill_common.tables.limits import check_room, nearing_limit
 
 
 async def check(backend: Backend, document: object) -> CheckedJob:
@@ -39,9 +45,15 @@ async def reachable_draft(backend: Backend, job: CheckedJob, caller: User, store
     """It may wait on a name server, so it comes before any lock is taken."""
     async with backend.database.begin() as connection:
         draft = await draft_job(connection, backend, job, stored.owner_id if stored else caller.id, stored)
-    if not draft.intake.on_events:
+    if draft.intake.sources:
+        try:
+            await selected_sources(backend, draft.intake, stored.owner_id if stored else caller.id)
+        except SetupError as error:
+            raise Invalid(Mistake(("sources",), str(error))) from None
+    elif not draft.intake.on_events:
         await check_source_reach(backend, draft.intake)
     check_options(backend, job.plan)
+    await check_extractors(backend, job.plan, stored.owner_id if stored else caller.id)
     return draft
 
 
@@ -93,22 +105,37 @@ async def _save(
 ) -> int:
     draft = await draft_job(connection, backend, job, owner_id, stored)
     pin = await pin_job(connection, backend.vault, draft, owner_id, stored)
-    return await save_job(connection, draft, pin, owner_id, stored, applied=True)
+    job_id = await save_job(connection, draft, pin, owner_id, stored, applied=True)
+    # An edit that takes no more room is allowed even where the limits have since been lowered.
+    if not (stored and stored.applied and stored.refreshes == draft.refreshes):
+        await check_room(await driver_of(connection), backend.settings, job_id)
+    return job_id
+
+
+async def resume(connection: AsyncConnection, backend: Backend, job_id: int) -> None:
+    if (await lock_job(connection, job_id)).paused:
+        await set_paused(connection, job_id, False)
+        await check_room(await driver_of(connection), backend.settings, job_id)
 
 
 def _taken(job: CheckedJob) -> Conflict:
     return Conflict(f"There is already a job named {job.spec.name!r}. Update it, or choose another name.")
 
 
-async def states_of(connection: AsyncConnection, jobs: Sequence[RowMapping]) -> dict[int, dict[str, Any]]:
+async def states_of(
+    connection: AsyncConnection, settings: Settings, jobs: Sequence[RowMapping]
+) -> dict[int, dict[str, Any]]:
     """By id, the fields of each job's answer that are not columns."""
     last = await last_runs(connection, [job["id"] for job in jobs])
-    of_rules = await rule_warnings(connection, [job["id"] for job in jobs if job["when"]])
+    more = await rule_warnings(connection, [job["id"] for job in jobs if job["when"]])
+    for job in jobs:
+        if not job["disabled_reason"] and (warning := nearing_limit(job["snapshot_count"], settings)):
+            more[job["id"]] = [warning]
     return {
         job["id"]: {
             "schedule_summary": in_words(job["schedule"]),
             "rule_summary": job["when"] and summarize_rule(When.model_validate(job["when"])),
-            "warnings": [each._asdict() for each in (*warnings_of(job), *of_rules.get(job["id"], ()))],
+            "warnings": [each._asdict() for each in (*warnings_of(job), *more.get(job["id"], ()))],
             "last_run": RunSummary.of(last[job["id"]]) if job["id"] in last else None,
         }
         for job in jobs

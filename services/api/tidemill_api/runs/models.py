@@ -46,6 +46,8 @@ class RunSummary(Answer):
     finished_at: datetime | None
     error: str | None
     """Why it failed, was skipped or was cancelled."""
+    note: str | None
+    """What a refresh or a scan found, such as that the data has not changed."""
     window_start: datetime | None
     """With `window_end`: the hours that it records, or the range that it backfills."""
     window_end: datetime | None

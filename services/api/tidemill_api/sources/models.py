@@ -8,6 +8,7 @@ from tidemill_api.differences import Difference
 class Source(Answer):
     id: str
     name: str
+    category: str | None
     owner_id: str
     source: dict[str, Any]
     """Its adapter and settings, with their secrets hidden. Sent back as they are, they keep them."""

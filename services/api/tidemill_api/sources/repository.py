@@ -1,6 +1,7 @@
 from typing import Any
 
-from sqlalchemy import Row, RowMapping, delete, select
+from sqlalchemy import Row, RowMapping, cast, delete, select
+from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from tidemill_api.authorization import visible
@@ -11,7 +12,7 @@ from tidemill_common.errors import Conflict
 
 
 def _sources_of(caller: User) -> AnySelect:
-    columns = sources.c["id", "name", "owner_id", "source", "created_at", "updated_at"]
+    columns = sources.c["id", "name", "category", "owner_id", "source", "created_at", "updated_at"]
     return select(*columns).where(visible(caller, sources.c.owner_id))
 
 
@@ -38,6 +39,8 @@ async def stored_source_named(connection: AsyncConnection, caller: User, name: s
 
 
 async def delete_source(connection: AsyncConnection, source_id: int) -> None:
-    if await connection.scalar(select(jobs.c.id).where(jobs.c.source_id == source_id).limit(1)):
+    name = await connection.scalar(select(sources.c.name).where(sources.c.id == source_id))
+    in_list = cast(jobs.c.spec["sources"], JSONB).contains([name]) & jobs.c.deleted_at.is_(None)
+    if await connection.scalar(select(jobs.c.id).where((jobs.c.source_id == source_id) | in_list).limit(1)):
         raise Conflict("Jobs still name this source. Delete them, or give them another.")
     await connection.execute(delete(sources).where(sources.c.id == source_id))

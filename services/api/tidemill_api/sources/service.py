@@ -26,6 +26,7 @@ async def preview(backend: Backend, caller: User, document: object) -> SourcePre
         return SourcePreview(action="create", id=None, name=spec.name, differences=[])
     shown = shown_source(backend.registry, settings)
     differences = [
+        *compare(("category",), stored.category, spec.category),
         *compare(("source",), stored.source, shown),
         *changed_secrets(backend.vault.decrypt(stored.secret), stored.source, settings, shown),
     ]
@@ -49,7 +50,7 @@ async def save(backend: Backend, caller: User, document: object, source_id: str 
             raise Conflict(
                 f"There is already a source named {spec.name!r}. Update it, or choose another name."
             )
-        return await save_source(connection, backend, spec.name, settings, caller.id, stored)
+        return await save_source(connection, backend, spec, settings, caller.id, stored)
 
 
 async def _stored(connection: AsyncConnection, caller: User, source_id: str | None) -> Row[Any] | None:

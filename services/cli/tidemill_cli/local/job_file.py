@@ -14,14 +14,15 @@ def run_job_file(path: Path, out: Path | None) -> int:
     settings = load_settings()
     registry = load_registry(settings)
     documents = sorted(read_job_file(path), key=lambda file: not file.is_source)
-    jobs, sources = [], {}
+    jobs, sources, declared = [], {}, []
     for file in documents:
         try:
             if file.is_source:
                 source = check_source(file.document, registry)
                 sources[source.name] = source.source
+                declared.append({"name": source.name, "category": source.category, "source": source.source})
             else:
-                jobs.append(JobToRun(check_job(file.with_source_from(sources), registry), file))
+                jobs.append(JobToRun(check_job(file.with_source_from(sources), registry), file, declared))
         except Invalid as error:
             raise file.located(error.mistakes) from None
     if not jobs:

@@ -2,9 +2,10 @@
 
 import asyncio
 import gc
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from tidemill_cli.launch import Servers, run_until_signal, servers
 from tidemill_cli.local.export import Exporter
@@ -47,6 +48,8 @@ class JobToRun:
     checked: CheckedJob
     # For the lines of mistakes that only the database can show.
     file: JobFile | None = None
+    # The sources that its file declares, for a job that takes `sources`.
+    declared: list[dict[str, Any]] = field(default_factory=list)
 
 
 @dataclass
@@ -90,7 +93,7 @@ async def _run_all(
         for to_run, its_out in zip(jobs, _outs(jobs, out), strict=True):
             job = to_run.checked
             try:
-                local_job, local = await _store(backend, job)
+                local_job, local = await _store(backend, job, to_run.declared)
             except Invalid as error:
                 raise to_run.file.located(error.mistakes) if to_run.file else error from None
             if job.spec.when:
@@ -127,11 +130,13 @@ def _outs(jobs: list[JobToRun], out: Path | None) -> list[Path | None]:
     return [out / places[folders.index(job.checked.spec.folder)] for job in jobs]
 
 
-async def _store(backend: Backend, job: CheckedJob) -> tuple[LocalJob, Local]:
+async def _store(backend: Backend, job: CheckedJob, declared: list[dict[str, Any]]) -> tuple[LocalJob, Local]:
     admin_id = await ensure_admin(backend.database)
     async with backend.database.begin() as connection:
         stored = await lock_job_named(connection, job.spec.name)
         draft = await draft_job(connection, backend, job, admin_id, stored)
+        if job.spec.sources:
+            draft = replace(draft, intake=replace(draft.intake, declared=declared))
         pin = await pin_job(connection, backend.vault, draft, admin_id, stored)
         # A job that a server keeps stays as it was applied. The file counts for this run alone.
         if stored and stored.applied:

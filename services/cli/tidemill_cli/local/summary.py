@@ -28,12 +28,14 @@ async def summarize(database: Database, job: CheckedJob, run_ids: list[int]) -> 
         say(
             f"Left as failed in earlier runs: {counted(left, 'item')}. See `tidemill runs show {last_failed_in}`."
         )
-    if outdated:
+    if outdated and not own.note:
         say(
             f"Done before the pipeline changed, and not done again: {counted(outdated, 'item')}. "
             "A job of another name would take them all."
         )
 
+    if own.note:
+        say(own.note)
     succeeded = own.status == "succeeded" and not failed
     counts = [f"{counted(done, 'item')} done"] if done else []
     if failed:

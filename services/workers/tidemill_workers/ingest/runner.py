@@ -17,6 +17,8 @@ from tidemill_common.pipelines.plan import Plan
 from tidemill_common.runs.starting import mark_running
 from tidemill_common.runs.state import RunState
 from tidemill_common.streams.pieces import end_stretches, pieces_of
+from tidemill_common.tables.processing import note_on_run
+from tidemill_common.tables.spec import Refreshing
 from tidemill_common.tasks import admission
 from tidemill_common.tasks.leases import Item, Lease
 from tidemill_common.tasks.reports import Done, Ingested, Report
@@ -24,8 +26,13 @@ from tidemill_workers.ingest.applying import Applier
 from tidemill_workers.ingest.sources import OpenSource, OpenSources
 from tidemill_workers.runtime.attempt import Attempt
 from tidemill_workers.runtime.ledger import Ledger
+from tidemill_workers.tables.extracting import Extractor
+from tidemill_workers.tables.file_snapshots import UNCHANGED, snapshot_item
+from tidemill_workers.tables.publishing import Publisher
 
 _ATTEMPTS = 3
+# Each may take some hundreds of megabytes.
+_TABLES_AT_ONCE = 4
 # Adapters notice a stall within a minute or so. This bounds a server that trickles for ever.
 _TIMEOUT_SECONDS = 12 * 3600
 
@@ -40,6 +47,7 @@ class IngestRunner:
         self._ledger = ledger
         self._sources = sources
         self._warm = warm
+        self._table_slots = asyncio.Semaphore(_TABLES_AT_ONCE)
         self._applier = Applier(backend, ledger)
 
     def attempts(self, lease: Lease) -> int:
@@ -50,8 +58,9 @@ class IngestRunner:
         if lease.item is None:
             async with self._backend.database.connection() as connection:
                 await mark_running(connection, lease.run.id)
-            if Intake.decrypt(self._backend.vault, lease.run.intake).on_events:
-                return await attempt.within(_TIMEOUT_SECONDS, self._apply_rule(lease))
+            intake = Intake.decrypt(self._backend.vault, lease.run.intake)
+            if not intake.lists_items(self._backend.registry) and not intake.stretch_seconds:
+                return await attempt.within(_TIMEOUT_SECONDS, self._do_without_listing(attempt, intake))
         with self._sources.use(lease.run) as opened:
             work = self._fetch(attempt, lease.item, opened) if lease.item else self._list(lease, opened)
             return await attempt.within(_TIMEOUT_SECONDS, work)
@@ -68,6 +77,12 @@ class IngestRunner:
             )
         if not files:
             raise BadInput("The source gave no file for it.")
+        if opened.intake.refresh is not None:
+            options = Refreshing.model_validate(opened.intake.refresh).snapshot
+            async with self._table_slots:
+                return await snapshot_item(
+                    Publisher(self._backend, self._ledger, attempt), attempt.lease, files, options
+                )
         return Ingested(
             attempt.lease, [await self._backend.blobs.put(file, attempt.scratch) for file in files]
         )
@@ -96,16 +111,26 @@ class IngestRunner:
                 or await admission.has_items_awaiting_listing(connection, run.job_id)
             )
         state_before = orjson.dumps(state)
+        # Their versions must follow the order of the listing.
+        shares_dataset = bool(Refreshing.model_validate(intake.refresh or {}).snapshot.dataset)
 
         async def admit(entries: list[Entry], connection: Connection, locked: RunState) -> None:
             locked.unsettled |= not all(entry.settled for entry in entries)
             is_first = not locked.admitted
-            await admission.admit(connection, vault, locked, [entry for entry in entries if entry.settled])
+            await admission.admit(
+                connection,
+                vault,
+                locked,
+                [entry for entry in entries if entry.settled],
+                one_by_one=shares_dataset,
+            )
             if is_first and locked.admitted:
                 self._warm(run.plan)
 
         async def wrap_up(connection: Connection, locked: RunState) -> None:
             await admission.take_up_stored(connection, locked)
+            if intake.refresh is not None and not locked.admitted:
+                await note_on_run(connection, run.id, UNCHANGED)
             # Only now that every entry is admitted may the source skip them next time.
             if edited or orjson.dumps(state) != state_before:
                 await save_source_state(connection, vault, run.job_id, intake, state)
@@ -117,11 +142,16 @@ class IngestRunner:
             await self._ledger.in_turn(lease, wrap_up)
         return Done(lease)
 
-    async def _apply_rule(self, lease: Lease) -> Report:
+    async def _do_without_listing(self, attempt: Attempt, intake: Intake) -> Report:
+        lease = attempt.lease
         if lease.run.retry_of:
             await self._ledger.in_turn(lease, admission.take_up_for_retry)
-        else:
+        elif intake.on_events:
             await self._applier.apply(lease)
+        else:
+            is_local = self._sources.is_local(lease.run, intake)
+            async with self._table_slots:
+                await Extractor(self._backend, self._ledger, attempt, intake, is_local).run()
         return Done(lease)
 
     async def _take_up_for_retry(self, connection: Connection, run: RunState) -> None:

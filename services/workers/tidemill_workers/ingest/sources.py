@@ -63,11 +63,14 @@ class OpenSources:
             if everything or (not opened.users and time.monotonic() - opened.last_used > _LINGER_SECONDS):
                 await self._by_run.pop(run_id).guard.close()
 
+    def is_local(self, run: PinnedRun, intake: Intake) -> bool:
+        # `tidemill run` may find a scheduled run of its job ahead of its own, and must be able to finish it.
+        return run.local or (self._local_job is not None and self._local_job.source == intake.source)
+
     def _open(self, run: PinnedRun) -> OpenSource:
         backend = self._backend
         intake = Intake.decrypt(backend.vault, run.intake)
-        # `tidemill run` may find a scheduled run of its job ahead of its own, and must be able to finish it.
-        local = run.local or (self._local_job is not None and self._local_job.source == intake.source)
+        local = self.is_local(run, intake)
         self._by_run[run.id] = OpenSource(
             intake, *intake.open(backend.registry, backend.settings, local=local)
         )

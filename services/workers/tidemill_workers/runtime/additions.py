@@ -1,4 +1,4 @@
-"""The files and metadata that an engine gives beside its result, kept until an output writer stores them."""
+"""The files, tables and metadata that an engine gives beside its result, kept until an output writer stores them."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,11 +6,12 @@ from pathlib import Path
 
 import orjson
 
-from tidemill import SetupError
+from tidemill import File, SetupError
 from tidemill_common.blobs.blobs import Blobs, StoredFile
 from tidemill_common.catalog.media_types import HEAD_BYTES, type_of
 from tidemill_common.catalog.names import file_name
 from tidemill_common.errors import Invalid
+from tidemill_common.tables.versions import PARQUET
 from tidemill_common.validation import check_plain, shown
 from tidemill_workers.runtime.invocation import Outcome
 
@@ -33,7 +34,9 @@ async def store_additions(
         except (ValueError, OSError) as error:
             raise SetupError(f"The engine's file {shown(file.name)} cannot be stored: {error}") from None
         files.append(await blobs.put(replace(file, name=name, media_type=media_type), scratch))
-    return files, orjson.dumps({"files": [file.describe() for file in files], "metadata": records})
+    tables = [await blobs.put(File(name, PARQUET, path), scratch) for name, path in outcome.tables.items()]
+    named = {"files": [file.describe() for file in files], "tables": [table.describe() for table in tables]}
+    return files + tables, orjson.dumps(named | {"metadata": records})
 
 
 def _head(content: bytes | Path) -> bytes:

@@ -17,6 +17,7 @@ from tidemill_common.tasks.inputs import input_files, input_steps, is_unloaded, 
 from tidemill_common.tasks.leases import Cause, Lease, Member, Output, StoredChunk
 from tidemill_common.tasks.reports import Cut, Done, Report
 from tidemill_workers.output_writer.results import results_to_store
+from tidemill_workers.output_writer.tables import publish_tables
 from tidemill_workers.runtime.additions import store_additions
 from tidemill_workers.runtime.attempt import Attempt
 from tidemill_workers.runtime.hosts import ChildPool, Host, LoopHost
@@ -121,11 +122,14 @@ class EngineRunner:
         # The count is sealed only once every chunk is committed.
         while cuts.uncommitted:
             await cuts.uncommitted.popleft()
-        if outcome.files or outcome.metadata:
+        if outcome.files or outcome.metadata or outcome.tables:
             # Not cached, since the cache keeps no blobs.
             files, additions = await store_additions(self._backend.blobs, outcome, attempt.scratch)
             return Done(lease, Output(outcome.content, made_by, additions), files=files)
         results = results_to_store(lease, outcome.content) if engine.kind == "output-writer" else []
+        for result in results:
+            if result.output.additions:
+                await publish_tables(self._backend, self._ledger, attempt, result)
         return Done(lease, Output(outcome.content, made_by), cache_key=key, results=results)
 
     async def _pass_on(self, attempt: Attempt, cuts: "_Cuts", chunk: Chunk) -> None:

@@ -66,6 +66,7 @@ class Outcome:
     content: bytes
     files: list[File]
     metadata: list[bytes]
+    tables: dict[str, Path]
 
 
 def prepare(engine: Engine, options: Options) -> Model | None:
@@ -115,7 +116,12 @@ def run_sync(engine: Engine, order: Order, store: BlobStore, on_chunk: Callable[
 
 
 def _outcome(task: Task, result: Any) -> Outcome:
-    return Outcome(encode_result(result), task.added_files, list(map(encode_result, task.added_metadata)))
+    return Outcome(
+        encode_result(result),
+        task.added_files,
+        list(map(encode_result, task.added_metadata)),
+        task.added_tables,
+    )
 
 
 def encode_result(result: Any) -> bytes:

@@ -17,6 +17,7 @@ from tidemill_common.database.schema.clowder import (
 from tidemill_common.database.schema.events import event_feed, event_runs, events, groups, members
 from tidemill_common.database.schema.jobs import engines, jobs, pipeline_versions, sources
 from tidemill_common.database.schema.parts import tables
+from tidemill_common.database.schema.snapshots import mappings, versions
 from tidemill_common.database.schema.work import (
     cached_outputs,
     gaps,
@@ -47,6 +48,7 @@ __all__ = [
     "item_aliases",
     "items",
     "jobs",
+    "mappings",
     "members",
     "metadata",
     "pieces",
@@ -60,4 +62,5 @@ __all__ = [
     "tasks",
     "tokens",
     "users",
+    "versions",
 ]

@@ -43,6 +43,7 @@ sources = Table(
     required("source", JSON),
     required("secret", LargeBinary),
     flag("records"),
+    Column("category", Text),
     stamp(),
     stamp("updated_at"),
     UniqueConstraint("name"),
@@ -82,11 +83,16 @@ jobs = Table(
     # For a job with `when`, in event ids: the last before it began to listen, and when it last changed.
     Column("rule_from", BigInteger),
     Column("rule_changed", BigInteger),
+    # For a job that makes snapshots: the path of the dataset that it names, or else empty.
+    Column("refreshes", Text),
+    # Why Tidemill has paused it.
+    Column("disabled_reason", Text),
     stamp(),
     stamp("updated_at"),
     Column("deleted_at", Instant),
     Index("jobs_named", "name", unique=True, postgresql_where=text("deleted_at IS NULL")),
     sparse_index("jobs_with_rule", "rule_changed"),
+    Index("jobs_refreshing", "owner_id", postgresql_where=text("refreshes IS NOT NULL")),
     sparse_index("jobs_due", "next_fire_at"),
     sparse_index("jobs_to_try_again", "again_at"),
     sparse_index("jobs_going_stale", "stale_at"),

@@ -68,6 +68,8 @@ runs = Table(
     count("still_bad"),
     count("load"),
     Column("error", Text),
+    # What a refresh or a scan found.
+    Column("note", Text),
     required("failures", JSON, default="'[]'::json"),
     Column("scheduled_for", Instant),
     stamp(),

@@ -80,7 +80,7 @@ def show(job: JobName, as_json: AsJson = False) -> None:
         {
             "Job": f"{found['name']} (id {found['id']})",
             "State": _state(found),
-            "Source": found["document"].get("source"),
+            "Source": found["document"].get("source") or found["document"].get("sources"),
             "Since": found["document"].get("since"),
             "Folder": found["folder"],
             "Schedule": found["schedule_summary"] or found["rule_summary"] or "On demand",

@@ -113,6 +113,7 @@ def show(
             "Started": instant(run["started_at"]),
             "Finished": instant(run["finished_at"]),
             "Items": _items(run),
+            "Note": run["note"],
             "Error": run["error"] and run["error"].partition("\n")[0] if run["failures"] else run["error"],
         }
     )

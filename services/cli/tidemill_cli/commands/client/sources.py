@@ -25,7 +25,7 @@ SourceName = Annotated[str, typer.Argument(metavar="SOURCE", help="Its name or i
 @sources.command("list")
 def list_sources(limit: Limit = None, as_json: AsJson = False) -> None:
     """List the stored sources."""
-    columns: Columns = {"ID": "id", "NAME": "name", "SOURCE": "source"}
+    columns: Columns = {"ID": "id", "NAME": "name", "CATEGORY": "category", "SOURCE": "source"}
     with api() as client:
         print_list(client.sources(limit=limit), columns, as_json, "There are no stored sources.")
 

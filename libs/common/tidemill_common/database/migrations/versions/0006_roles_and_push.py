@@ -1,0 +1,8 @@
+"""roles_and_push"""
+
+revision = "0006"
+down_revision = "0005"
+
+
+def upgrade() -> None:
+    pass

@@ -1,0 +1,82 @@
+"""The sources that a job reads, each opened with its owner's rights."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from tidemill import SetupError
+from tidemill.adapters import Source
+from tidemill.streams import LiveSource
+from tidemill.tables import TableSource
+from tidemill_common.backend import Backend
+from tidemill_common.jobs.intake import Intake
+from tidemill_common.tables.versions import snapshot_at
+from tidemill_common.validation import shown
+
+
+@dataclass(frozen=True)
+class Selected:
+    """One of a job's sources. It has a name only where the job takes `sources`."""
+
+    name: str
+    intake: Intake
+    # The file of `tidemill run` declares it, and so lends it reach.
+    is_declared: bool = True
+    source_id: int | None = None
+
+
+async def selected_sources(backend: Backend, intake: Intake, owner_id: int) -> list[Selected]:
+    """As they are now, so that a source that has been added since the job was saved is among them."""
+    if intake.sources is None:
+        return [Selected("", intake)]
+    rows = await backend.database.pool.fetch(
+        """SELECT name, category, secret, id FROM sources
+           WHERE owner_id = $1 OR ($2 AND (SELECT admin FROM users WHERE id = $1))""",
+        owner_id,
+        # An admin may name another user's source, but does not sweep them all up.
+        isinstance(intake.sources, list),
+    )
+    known: dict[str, tuple[Any, ...]] = {name: tuple(rest) for name, *rest in rows}
+    known |= {each["name"]: (each["category"], each["source"], None) for each in intake.declared}
+    if isinstance(intake.sources, list):
+        if unknown := [name for name in intake.sources if name not in known]:
+            raise SetupError(f"There is no stored source named {shown(unknown[0])}. Apply it first.")
+        names = list(dict.fromkeys(intake.sources))
+    else:
+        wanted = None if intake.sources == "all" else intake.sources["category"].casefold()  # type: ignore[index]
+        names = sorted(
+            name for name, (category, *_) in known.items() if wanted in (None, (category or "").casefold())
+        )
+    selected = []
+    for name in names:
+        _, settings, source_id = known[name]
+        settings = backend.vault.decrypt(settings) if source_id else settings
+        adapter = backend.registry.adapters.get(settings["adapter"])
+        if adapter and adapter.is_live:
+            if isinstance(intake.sources, list):
+                raise SetupError(f"The source {shown(name)} is a stream, which has no tables. Leave it out.")
+            continue
+        its_own = replace(intake, source=settings, sources=None, declared=[])
+        selected.append(Selected(name, its_own, not source_id, source_id))
+    return selected
+
+
+@asynccontextmanager
+async def open_source(
+    backend: Backend, intake: Intake, owner_id: int, scratch: Callable[[], Path], *, local: bool = False
+) -> AsyncIterator[Source | LiveSource | TableSource]:
+    """With the snapshots that it names at hand."""
+    source, guard = intake.open(backend.registry, backend.settings, local=local)
+    try:
+        for dataset in source.reach().datasets:
+            async with backend.database.connection() as connection:
+                file = await snapshot_at(connection, dataset, owner_id)
+            if file:
+                guard.snapshots[dataset] = scratch() / uuid4().hex
+                await backend.blobs.fetch(file.digest, file.size, guard.snapshots[dataset])
+        yield source
+    finally:
+        await guard.close()

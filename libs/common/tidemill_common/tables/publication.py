@@ -1,0 +1,202 @@
+"""Making versions: all of a refresh's in one transaction, or none."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import orjson
+
+from tidemill_common.blobs.blobs import StoredFile, keep_blobs
+from tidemill_common.catalog.adding import NewFile, add_files
+from tidemill_common.catalog.places import Dataset, Folder, Origin
+from tidemill_common.catalog.removing import remove_files
+from tidemill_common.database.connections import Connection
+from tidemill_common.events.writing import Chain, Event, add_events
+from tidemill_common.tables.versions import Target, Version, ensure_targets, newest_versions
+from tidemill_common.tasks.pinned import PinnedRun
+
+COUNTS = ("added", "removed", "changed")
+
+
+class Overtaken(Exception):
+    """Another version has come since the drafts were compared."""
+
+
+@dataclass
+class Draft:
+    """A table that has been read, and how it differs from its dataset's newest version."""
+
+    table: str
+    target: Target
+    rows: int
+    columns: list[dict[str, str]]
+    key: Sequence[str]
+    mark: bytes | None = None
+    against: Version | None = None
+    # Both None if it is the same.
+    changes: dict[str, Any] | None = None
+    file: StoredFile | None = None
+
+
+@dataclass(frozen=True)
+class Publication:
+    run: PinnedRun
+    drafts: list[Draft]
+    # Where the tables are published together, as a data version.
+    whole: Target | None = None
+    keep: int | None = None
+    item_id: int | None = None
+    chain: Chain = ()
+    counted: bool = True
+
+    @property
+    def folder(self) -> Folder:
+        return Folder(self.run.folder_id, self.run.folder, self.run.owner_id)
+
+    def is_older_than(self, version: Version) -> bool:
+        """Runs that overlap, and retries, may end out of order."""
+        if version.job_id != self.run.job_id:
+            return False
+        return (
+            version.item_id > self.item_id
+            if version.item_id and self.item_id
+            else version.run_id > self.run.id
+        )
+
+
+@dataclass
+class Published:
+    # The data version's, or the one table's.
+    dataset: Dataset
+    # By name: each table's dataset and newest version.
+    tables: dict[str, tuple[Dataset, Version]] = field(default_factory=dict)
+    # How many versions were made that count against the job's limit.
+    counted: int = 0
+    is_new: bool = False
+
+
+async def publish(connection: Connection, publication: Publication) -> Published:
+    run, drafts, whole = publication.run, publication.drafts, publication.whole
+    origin, events = Origin(run.id, chain=publication.chain), list[Event]()
+    targets = [*(draft.target for draft in drafts), *([whole] if whole else [])]
+    datasets = await ensure_targets(connection, run.job_id, publication.folder, targets, origin, events)
+    ids = [dataset.id for dataset in datasets.values()]
+    newest = await newest_versions(connection, ids)
+    published = Published(datasets[targets[-1]])
+    if any(publication.is_older_than(version) for version in newest.values()):
+        await add_events(connection, events)
+        return published
+    if any(_id(draft.against) != _id(newest.get(datasets[draft.target].id)) for draft in drafts):
+        raise Overtaken
+
+    changed = [(draft, draft.file) for draft in drafts if draft.changes is not None and draft.file]
+    await keep_blobs(connection, [file for _, file in changed])
+    files = [NewFile(datasets[draft.target], file, origin) for draft, file in changed]
+    for (draft, _), file_id in zip(changed, await add_files(connection, files, events), strict=True):
+        assert draft.changes is not None
+        about = (file_id, None, draft.rows, draft.columns, draft.key, draft.changes, draft.mark)
+        events.append(await _add_version(connection, publication, datasets[draft.target], about, not whole))
+    before = newest.get(published.dataset.id)
+    newest = await newest_versions(connection, ids) if changed else newest
+    published.tables = {
+        draft.table: (datasets[draft.target], newest[datasets[draft.target].id]) for draft in drafts
+    }
+    published.is_new = bool(changed)
+    if whole and (data_version := _data_version(published, drafts, before)):
+        events.append(await _add_version(connection, publication, published.dataset, data_version, True))
+        published.is_new = True
+    published.counted = publication.counted and published.is_new
+    await add_events(connection, events)
+    if publication.keep and published.is_new:
+        await _prune(connection, publication, list(datasets.values()), origin)
+    return published
+
+
+def _id(version: Version | None) -> int | None:
+    return version.id if version else None
+
+
+def _data_version(
+    published: Published, drafts: list[Draft], before: Version | None
+) -> tuple[Any, ...] | None:
+    tables = [
+        {"name": name, "dataset_id": dataset.id, "version_id": version.id, "rows": version.rows}
+        for name, (dataset, version) in sorted(published.tables.items())
+    ]
+    was = {table["name"]: table for table in (before.tables or () if before else ())}
+    if before and list(was.values()) == tables:
+        return None
+    gone = sorted(was.keys() - published.tables.keys())
+    counts = dict.fromkeys(COUNTS, 0) | {"removed": sum(was[name]["rows"] for name in gone)}
+    for draft in drafts:
+        its = (draft.changes or {}) if draft.table in was else {"added": draft.rows}
+        counts = {kind: counts[kind] + its.get(kind, 0) for kind in COUNTS}
+    names = {
+        "added": [table["name"] for table in tables if table["name"] not in was],
+        "removed": gone,
+        "changed": [table["name"] for table in tables if was.get(table["name"], table) != table],
+    }
+    rows = sum(version.rows for _, version in published.tables.values())
+    return None, tables, rows, [], [], counts | {"tables": names}, None
+
+
+async def _add_version(
+    connection: Connection, publication: Publication, dataset: Dataset, about: tuple[Any, ...], counts: bool
+) -> Event:
+    file_id, tables, rows, its_columns, key, changes, mark = about
+    run = publication.run
+    added = await connection.fetchrow(
+        """INSERT INTO versions (dataset_id, number, file_id, tables, rows, columns, key, changes, mark, job_id,
+                                 run_id, item_id, counted)
+           VALUES ($1, (SELECT coalesce(max(number), 0) + 1 FROM versions WHERE dataset_id = $1), $2, $3, $4, $5, $6,
+                   $7, $8, $9, $10, $11, $12)
+           RETURNING id, number""",
+        dataset.id,
+        file_id,
+        None if tables is None else orjson.dumps(tables),
+        rows,
+        *map(orjson.dumps, (its_columns, list(key), changes)),
+        mark,
+        run.job_id,
+        run.id,
+        publication.item_id,
+        counts and publication.counted,
+    )
+    assert added
+    version = {**dict(added), "rows": rows, "changes": {kind: changes[kind] for kind in COUNTS}}
+    return dataset.event("version.added", Origin(run.id, chain=publication.chain), version=version)
+
+
+async def _prune(
+    connection: Connection, publication: Publication, datasets: list[Dataset], origin: Origin
+) -> None:
+    """A table changes at most once in a data version, so those that are kept still have all their tables."""
+    for dataset in datasets:
+        old = await connection.fetch(
+            "SELECT id FROM versions WHERE dataset_id = $1 AND job_id = $2 ORDER BY number DESC OFFSET $3",
+            dataset.id,
+            publication.run.job_id,
+            publication.keep,
+        )
+        await remove_versions(connection, dataset, [row["id"] for row in old], origin)
+
+
+async def remove_versions(
+    connection: Connection, dataset: Dataset, ids: Sequence[int], origin: Origin
+) -> None:
+    """With their files. The caller has locked the dataset."""
+    if not ids:
+        return
+    gone = await connection.fetch(
+        "DELETE FROM versions WHERE id = ANY($1) AND dataset_id = $2 RETURNING id, number, file_id",
+        ids,
+        dataset.id,
+    )
+    await add_events(
+        connection,
+        [
+            dataset.event("version.removed", origin, version={"id": each["id"], "number": each["number"]})
+            for each in gone
+        ],
+    )
+    await remove_files(connection, dataset, [each["file_id"] for each in gone if each["file_id"]], origin)

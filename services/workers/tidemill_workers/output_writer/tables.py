@@ -1,0 +1,56 @@
+"""The tables that an output writer's task publishes: each node's together, as a data version."""
+
+import asyncio
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import orjson
+
+from tidemill_common.backend import Backend
+from tidemill_common.blobs.blobs import StoredFile
+from tidemill_common.catalog.writes import NewResult
+from tidemill_common.jobs.intake import Intake
+from tidemill_common.tables.publication import Publication
+from tidemill_common.tables.spec import Refreshing
+from tidemill_common.tables.versions import Target
+from tidemill_common.tasks.admission import hash_mark
+from tidemill_workers.runtime.attempt import Attempt
+from tidemill_workers.runtime.ledger import Ledger
+from tidemill_workers.tables.file_snapshots import draft_of
+from tidemill_workers.tables.publishing import Publisher
+
+if TYPE_CHECKING:
+    from tidemill_common.tables.snapshots import Snapshot
+
+
+async def publish_tables(backend: Backend, ledger: Ledger, attempt: Attempt, result: NewResult) -> None:
+    """Before the task completes. If that is tried again, it finds the same data and makes no version."""
+    if not (tables := orjson.loads(result.output.additions or b"{}").get("tables")):
+        return
+    run, item, publisher = result.run, result.item, Publisher(backend, ledger, attempt)
+    # Named after the item too: a job that takes many files transforms each apart.
+    name = f"{item.name}/{result.node}"
+    drafts = []
+    for table in tables:
+        file = StoredFile(**table)
+        target = Target(
+            f"{name}/{file.name}", hash_mark(repr((item.dataset_id, result.node, file.name))), True
+        )
+        drafts.append(
+            draft_of(file.name, target, await asyncio.to_thread(_opened, await publisher.path_of(file)))
+        )
+        async with backend.database.connection() as connection:
+            file.content = await connection.fetchval(
+                "SELECT content FROM blobs WHERE digest = $1", file.digest
+            )
+        file.name += ".parquet"
+        drafts[-1].file = file
+    whole = Target(name, hash_mark(repr((item.dataset_id, result.node))), True)
+    keep = Refreshing.model_validate(Intake.decrypt(backend.vault, run.intake).refresh or {}).snapshot.keep
+    await publisher.publish(Publication(run, drafts, whole, keep, item.id, item.chain, counted=False), {})
+
+
+def _opened(path: Path) -> "Snapshot":
+    from tidemill_common.tables.snapshots import open_snapshot
+
+    return open_snapshot(path)
