@@ -1,0 +1,62 @@
+"""`tidemill rules`."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.cli import test_client_commands
+from tests.rules.test_groups import PAIR
+
+tidemill = test_client_commands.tidemill
+
+
+@pytest.fixture(autouse=True)
+def _server(rules, monkeypatch):
+    monkeypatch.setenv("TIDEMILL_URL", rules.api.url)
+    monkeypatch.setenv("TIDEMILL_TOKEN", rules.api.token)
+
+
+def rows(output):
+    return [re.split(r"\s{2,}", line.strip()) for line in output.out.splitlines()]
+
+
+def test_a_rule_is_tried_applied_and_asked_what_it_waits_for(rules, tidemill):
+    for name in ("x_left.txt", "x_right.txt", "[red]y_left.txt", "Z_LEFT.txt"):
+        rules.upload(name)
+    Path("job.yaml").write_text(json.dumps(rules.document(**PAIR)))
+    tried = rows(tidemill("rules", "try", "job.yaml"))
+    assert tried[1] == ["1 group would fire, 1 would wait, 1 could join no group."]
+    assert ["/in/x", "fire", "left 1/1; right 1/1", "-", "x_left.txt, x_right.txt"] in tried
+    assert ["/in/[red]y", "wait", "left 1/1; right 0/1", "right", "[red]y_left.txt"] in tried
+    assert rules.client.jobs() == []
+
+    tidemill("apply", "job.yaml")
+    assert "no such groups" in "".join(vars(tidemill("rules", "groups", "job")).values())
+    run = rules.client.run_job(rules.client.jobs()[0]["id"], wait=True)
+    _, fired, waiting = rows(tidemill("rules", "groups", "job"))
+    assert (fired[1:3], fired[-1]) == (["/in/x", "fired"], run["id"])
+    assert waiting[1:5] == ["/in/[red]y", "waiting", "left 1/1; right 0/1", "right"]
+    [listed] = json.loads(tidemill("rules", "groups", "job", "--status", "WAITING", "--json").out)
+    assert listed["id"] == waiting[0]
+    members = [row for row in rows(tidemill("rules", "group", fired[0])) if row[1:2] == ["file"]]
+    assert [(row[0], row[3]) for row in members] == [("left", "x_left.txt"), ("right", "x_right.txt")]
+    assert re.search(r"Z_LEFT.txt .* does not match the pattern", tidemill("rules", "unplaced", "job").out)
+    [again] = json.loads(tidemill("rules", "try", "job.yaml", "--json").out)
+    assert (again["name"], again["fires"], again["fired_before"], again["waiting"]) == ("job", 0, 1, 1)
+
+    assert json.loads(tidemill("rules", "groups", "job", "--overdue", "--json").out) == []
+    rules.pass_time(3 * 86400)
+    rules.check()
+    assert rows(tidemill("rules", "groups", "job", "--overdue"))[1][1:3] == ["/in/[red]y", "waiting, overdue"]
+
+
+def test_mistakes_name_their_cause(rules, tidemill):
+    Path("plain.yaml").write_text("name: plain\nsource: {adapter: folder, path: .}\n")
+    assert "has no job with `when`" in tidemill("rules", "try", "plain.yaml", status=1).err
+    Path("typo.yaml").write_text("name: typo\nwhen:\n  event: file.added\n  key: datset\n")
+    assert re.search(r"line 4.*'dataset'", tidemill("rules", "try", "typo.yaml", status=1).err)
+    assert "nowhere" in tidemill("rules", "groups", "nowhere", status=1).err
+    assert "no group" in tidemill("rules", "group", "99", status=1).err
+    tidemill("rules", "groups", "job", "--status", "late", status=2)
