@@ -63,6 +63,13 @@ def test_a_spare_member_takes_the_place_of_one_that_is_removed(rules):
     assert rules.groups(job, "waiting") == []
 
 
+def test_members_fill_one_group_before_the_next(rules):
+    job = rules.job(need={"label": {"name": "label*"}, "scans": {"name": "scan*", "count": 3}})
+    for name in ("label1", "label2", "scan1", "scan2", "scan3"):
+        rules.upload(name)
+    assert rules.fired(job) == [["label=label1", "scans=scan1", "scans=scan2", "scans=scan3"]]
+
+
 def test_a_need_and_a_key_may_be_metadata_that_comes_later(rules):
     need = {"scans": {"type": "text/*", "count": 2}, "approval": {"metadata": {"approved": True}}}
     job = rules.job(key="metadata.order.id", need=need)

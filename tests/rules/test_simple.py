@@ -155,3 +155,15 @@ def test_an_event_that_cannot_be_checked_is_reported_and_stops_no_other(rules):
     rules.upload("b.txt")
     assert rules.fired(job) == [["a.txt"], ["b.txt"]]
     assert len(rules.api.sql("DELETE FROM events WHERE type = 'event.skipped' RETURNING id")) == 1
+
+
+def test_each_file_and_each_rule_keeps_its_own_result_until_the_file_is_replaced(rules):
+    first, _ = rules.job("first"), rules.job("second", name="a*")
+    for name in ("a.txt", "b.txt", "a.txt"):
+        rules.upload(name)
+    rules.told(first)
+    assert sorted(each["file"] for each in rules.client.dataset_results(rules.dataset())) == [
+        "a.txt",
+        "a.txt",
+        "b.txt",
+    ]

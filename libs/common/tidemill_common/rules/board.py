@@ -1,7 +1,10 @@
 """The groups and members that one transaction has before it, and what sightings and time do to them. Pure."""
 
+from bisect import bisect_left, insort
 from collections import defaultdict
 from datetime import datetime, timedelta
+from itertools import count
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from asyncpg import Record
@@ -11,6 +14,7 @@ from tidemill_common.rules.rule import Placement, Rule
 from tidemill_common.rules.subjects import Gone, Sighting
 
 LOOP = "It came of this job's own output, so taking it would make the job trigger itself."
+_SENIORITY = attrgetter("seniority")
 
 
 class Firing(NamedTuple):
@@ -37,8 +41,9 @@ class Board:
         self.groups: dict[int, Group] = {}
         # By subject and job.
         self.members: defaultdict[str, dict[int, Member]] = defaultdict(dict)
-        # By slot and room, oldest first.
-        self._open: defaultdict[bytes, dict[int, dict[Group, None]]] = defaultdict(dict)
+        # By slot and room, oldest first. Members fill the older of two groups first, so that is also fullest first.
+        self._open: defaultdict[bytes, dict[int, list[Group]]] = defaultdict(dict)
+        self._after_all_ids = count(1 << 63)
         self.changed_groups: dict[Group, None] = {}
         self.changed_members: dict[Member, None] = {}
         self.dropped_members: set[tuple[str, int]] = set()
@@ -50,7 +55,7 @@ class Board:
     def put(self, group: Group) -> Group:
         """Lay out a stored group, unless it is there already."""
         if group.id not in self.groups:
-            self.groups[group.id] = group
+            self.groups[group.id], group.seniority = group, group.id
             self._list(group)
         return self.groups[group.id]
 
@@ -90,6 +95,7 @@ class Board:
                 self.loops[rule] = member
             return
         group = member.group = self._group_for(rule, placement, at) or Group.open(rule, placement, at)
+        group.seniority = group.seniority or next(self._after_all_ids)
         self._unlist(group)
         # If it has fired on this board, that run is yet to be made, and will get it whole.
         if group.status == "fired" and group not in self._fired:
@@ -159,7 +165,7 @@ class Board:
                 # Rounded, since times are floats.
                 group = group if round(distance, 5) <= within.total_seconds() else None
             else:
-                heads = (next(iter(line)) for line in lines) if not rule.is_open_ended else _all(lines)
+                heads = (line[0] for line in lines) if not rule.is_open_ended else _all(lines)
                 group = min(heads, key=_precedence, default=None)
             if not group or not self._meet_deadline(group, at):
                 return group
@@ -249,22 +255,23 @@ class Board:
 
     def _list(self, group: Group) -> None:
         if group.room:
-            self._open[group.slot].setdefault(group.room, {})[group] = None
+            insort(self._open[group.slot].setdefault(group.room, []), group, key=_SENIORITY)
 
     def _unlist(self, group: Group) -> None:
-        lines = self._open.get(group.slot)
-        if lines and group.room and group in lines.get(group.room, ()):
-            del lines[group.room][group]
-            if not lines[group.room]:
-                del lines[group.room]
+        if group.room and (lines := self._open.get(group.slot)) and (line := lines.get(group.room)):
+            place = bisect_left(line, group.seniority, key=_SENIORITY)
+            if place < len(line) and line[place] is group:
+                del line[place]
+                if not line:
+                    del lines[group.room]
 
 
-def _all(lines: list[dict[Group, None]]) -> list[Group]:
+def _all(lines: list[list[Group]]) -> list[Group]:
     return [group for line in lines for group in line]
 
 
-def _precedence(group: Group) -> tuple[bool, int, float]:
+def _precedence(group: Group) -> tuple[bool, int, int]:
     """The fullest that waits, so that no two groups of a key each hold what the other lacks."""
     if group.status == "fired":
-        return True, 0, -group.opened_at.timestamp()
-    return False, -sum(group.state.counts.values()), group.opened_at.timestamp()
+        return True, 0, -group.seniority
+    return False, -sum(group.state.counts.values()), group.seniority

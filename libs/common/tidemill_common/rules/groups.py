@@ -58,6 +58,8 @@ class Group:
     firings: int = 0
     run_id: int | None = None
     call_at: datetime | None = None
+    # Its id, or for a new one a number in the order of the ids to come.
+    seniority: int = 0
     # The event that last changed it, in this transaction.
     event: Record | None = None
     # A member has left or changed, so what was worked out from the members must be worked out again.

@@ -1,6 +1,7 @@
 """Every job's rule, shelved so that a subject meets only those that might match it."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -16,8 +17,8 @@ _CLUE_LENGTH = 40
 
 
 class RuleIndex:
-    def __init__(self) -> None:
-        self.rules: dict[int, Rule] = {}
+    def __init__(self, rules: Iterable[Rule] = ()) -> None:
+        self.rules = {rule.job_id: rule for rule in rules}
         self._last_change = 0
         self._shelve()
 

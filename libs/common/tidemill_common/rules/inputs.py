@@ -101,6 +101,7 @@ def _parcel(
             inputs.append(leases.Member(subject.name, subject.kind, 0, "", metadata=own, **about))  # type: ignore[arg-type]
     shown_event = public_event(dict(event)) if event else None
     cause = leases.Cause(firing.group.key, shown_event, sorted(chain), datasets, firing.pipelines)
+    cause.on = members[0][1].subject.on if rule.is_simple else None
     return Parcel(firing, [member for _, member in members], event, inputs, cause)
 
 

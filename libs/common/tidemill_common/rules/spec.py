@@ -1,5 +1,6 @@
 """A job's `when`, as users write it."""
 
+from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -14,6 +15,7 @@ from tidemill_common.validation import Document, Fault, as_list, shown, suggest
 
 MAX_NEEDS = 32
 MAX_COUNT = 1_000_000
+MAX_GLOBS = 100
 _KEY_WORDS = ("dataset", "folder", "day")
 
 
@@ -22,6 +24,8 @@ def _lower(word: object) -> object:
 
 
 def _glob(pattern: str) -> str:
+    if not pattern.strip():
+        raise ValueError('An empty pattern matches nothing. Write one such as "*.png", or remove it.')
     try:
         Glob(pattern)
     except ValueError as error:
@@ -52,12 +56,23 @@ def _name_or_field(field: str) -> str:
     return field if field == "name" else _field(field)
 
 
-def _share(share: object) -> object:
-    if isinstance(share, str) and share.strip().endswith("%"):
-        share = float(share.strip(" %").replace(",", ".")) / 100
-    if isinstance(share, int | float) and not 0 < share <= 1:
-        raise ValueError('Give a share above 0 and up to 1, as in 0.98 or "98%".')
-    return share
+def _share(written: object) -> float:
+    text = str(written).strip().replace(",", ".")
+    with suppress(ValueError):
+        if 0 < (share := float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)) <= 1:
+            return share
+    raise ValueError('Give a share above 0 and up to 1, as in 0.98 or "98%".')
+
+
+def _count(written: object) -> int:
+    text = str(written).strip().removesuffix(".0")
+    if not (text.isdecimal() and len(text) < 10 and 1 <= int(text) <= MAX_COUNT):
+        raise ValueError(f"Give a whole number from 1 to {MAX_COUNT:,}, not {shown(written)}.")
+    return int(text)
+
+
+def _count_or_field(written: object) -> int | str:
+    return _field(written) if isinstance(written, str) and written[:1].isalpha() else _count(written)
 
 
 def _area(area: Any) -> Any:
@@ -81,10 +96,12 @@ def _key_word(part: object) -> object:
 
 Pattern = Annotated[str, Field(max_length=1000), AfterValidator(_pattern)]
 MetadataField = Annotated[str, AfterValidator(_field)]
-Count = Annotated[int, Field(ge=1, le=MAX_COUNT)]
+Count = Annotated[int, BeforeValidator(_count)]
 Share = Annotated[float, BeforeValidator(_share)]
-Globs = Annotated[tuple[Annotated[str, AfterValidator(_glob)], ...] | None, BeforeValidator(as_list)]
-Types = Annotated[tuple[Annotated[str, AfterValidator(_type_glob)], ...] | None, BeforeValidator(as_list)]
+_Text = Annotated[str, Field(max_length=1000)]
+_FEW = Field(min_length=1, max_length=MAX_GLOBS)
+Globs = Annotated[tuple[Annotated[_Text, AfterValidator(_glob)], ...], _FEW, BeforeValidator(as_list)]
+Types = Annotated[tuple[Annotated[_Text, AfterValidator(_type_glob)], ...], _FEW, BeforeValidator(as_list)]
 EventName = Literal[
     "file.added", "file.removed", "dataset.added", "dataset.removed", "metadata.added", "metadata.removed"
 ]
@@ -121,8 +138,10 @@ class Covers(Document):
 
 
 class Filter(Document):
-    name: Globs = Field(default=None, description="Globs for the file's name, or else the dataset's.")
-    type: Types = Field(default=None, description="Media type globs. A dataset has those of its files.")
+    name: Globs | None = Field(default=None, description="Globs for the file's name, or else the dataset's.")
+    type: Types | None = Field(
+        default=None, description="Media type globs. A dataset has those of its files."
+    )
     metadata: dict[str, Any] | None = Field(
         default=None, description='What it must contain. "*" is any value.'
     )
@@ -134,7 +153,9 @@ class Filter(Document):
 class Need(Filter):
     count: Count | None = Field(default=None, description="Exactly this many. Default: 1.")
     at_least: Count | None = None
-    expected: Count | MetadataField | None = Field(default=None, description="How many should come.")
+    expected: Annotated[int | str, BeforeValidator(_count_or_field)] | None = Field(
+        default=None, description="How many should come."
+    )
     share: Share | None = Field(default=None, description="Of `expected`. Default: all.")
     covers: Covers | None = None
     time: Time | None = Field(default=None, description="In place of the rule's.")
@@ -189,12 +210,17 @@ class When(Filter):
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
         about_records = self.event.startswith("metadata.")
+        unread = not (self.within or self.has_day) and "Nothing reads it. Add `within`, or `day` to the key."
         faults = {
             "need": self.rule and self.need and "A Python rule says what it needs. Remove `need` or `rule`.",
             "with": self.options
             and not self.rule
             and "These are a Python rule's options. Name it as `rule`.",
             "on": self.on and not about_records and "`on` is for metadata events. Remove it.",
+            "key": self.key != ("dataset",)
+            and not (self.need or self.rule)
+            and "Without `need`, each event fires alone. Add `need`, or remove this.",
+            "time": self.time != Time() and unread,
             "deadline": self.deadline and not self.need and "Only a rule with `need` has a deadline.",
             "on_deadline": self.on_deadline == "fire" and not self.deadline and "Add a `deadline`.",
             "quiet": self.quiet
@@ -209,4 +235,7 @@ class When(Filter):
         for field, message in faults.items():
             if isinstance(message, str) and message:
                 raise Fault(message, field)
+        for name, need in (self.need or {}).items():
+            if need.time and unread:
+                raise Fault(unread, "need", name, "time")
         return self

@@ -9,9 +9,17 @@ from tidemill_common.validation import shown
 
 _PER_SECOND = {"epoch": 1, "epoch_ms": 1000}
 _YEAR_FIRST = re.compile(
-    r"""(?<!\d)((?:19|2\d)\d\d)([-_./:]?)(0[1-9]|1[0-2])\2(0[1-9]|[12]\d|3[01])
-        (?:[T_\ .-]{0,2}([01]\d|2[0-3])([-_:.h]?)([0-5]\d)(?:(?:\6|m)([0-5]\d)(?:[.,](\d{1,9})|[-_]?(\d{3}))?)?
-           (?:\ ?(Z(?![a-z])|UTC)|\ ?([+-])([01]\d):?([03]0|45))?)?(?!\d)""",
+    r"""(?<!\d)(?P<year>(?:19|2\d)\d\d)(?P<dash>[-_./:]?)(?P<month>0[1-9]|1[0-2])(?P=dash)(?P<day>0[1-9]|[12]\d|3[01])
+        (?:(?:,?\ at\ |\ -\ |[T_\ .,/-]{0,2})
+           # An hour of one digit could be a serial number, unless it is plainly a clock's.
+           (?P<hour>[01]\d|2[0-3]|(?<=[\ T])\d(?=:|[-.]\d\d[-.]\d\d|\.\d\d\s?[ap]m))
+           (?P<colon>[-_:.h]?)(?P<minute>[0-5]\d)
+           (?:(?:(?P=colon)|m)(?P<second>[0-5]\d)(?:[.,](?P<fraction>\d{1,9})|[-_]?(?P<ticks>\d{6}|\d{3}))?)?
+           (?:[\s\u202f\xa0_]?(?P<half>[ap])\.?m(?![a-z\d]))?
+           (?:\ ?(?P<utc>Z(?![a-z])|UTC|GMT))?
+           # Whole hours alone could be a serial number too, before a name's extension.
+           (?:\ ?(?P<sign>[+-])(?P<hours>[01]\d|(?<=[CT].)\d)(?:[:_]?(?P<minutes>[03]0|45)|$|(?<=\+..)|(?(utc)|(?!))))?
+        )?(?!\d)""",
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
 
@@ -59,15 +67,23 @@ def _since_epoch(seconds: float) -> datetime:
 
 
 def _found_in(text: str) -> tuple[datetime, bool]:
-    # The last that has a time of day: a folder's name may give the date alone.
-    found = sorted(_YEAR_FIRST.finditer(text), key=lambda match: match[5] is not None)
-    if not found or text.rstrip(". ").upper().endswith(("AM", "PM")):
+    # One with a time of day, since a folder's name may give the date alone. Then the first of the last name.
+    found = max(
+        _YEAR_FIRST.finditer(text),
+        key=lambda match: (match["hour"] is not None, text.count("/", 0, match.end())),
+        default=None,
+    )
+    if not found:
         return parse_datetime(text), ":" in text
-    year, _, month, day, hour, _, minute, second, fraction, millis, utc, sign, hours, minutes = found[
-        -1
-    ].groups()
-    offset = timedelta(hours=int(hours or 0), minutes=int(minutes or 0))
-    zone = timezone(-offset if sign == "-" else offset) if utc or sign else None
-    micros = (fraction or millis or "")[:6].ljust(6, "0")
-    numbers = [int(part or 0) for part in (year, month, day, hour, minute, second, micros)]
-    return datetime(*numbers, tzinfo=zone), hour is not None  # type: ignore[arg-type,misc]
+    year, month, day, hour, minute, second, hours, minutes = (
+        int(part or 0)
+        for part in found.group("year", "month", "day", "hour", "minute", "second", "hours", "minutes")
+    )
+    if found["half"] and hour <= 12:
+        hour = hour % 12 + 12 * (found["half"] in "pP")
+    zone = None
+    if found["utc"] or found["sign"]:
+        offset = timedelta(hours=hours, minutes=minutes)
+        zone = timezone(-offset if found["sign"] == "-" else offset)
+    micros = int((found["fraction"] or found["ticks"] or "")[:6].ljust(6, "0"))
+    return datetime(year, month, day, hour, minute, second, micros, zone), found["hour"] is not None
