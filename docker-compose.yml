@@ -77,6 +77,10 @@ services:
     <<: *tidemill
     command: [serve, scheduler]
 
+  rulechecker:
+    <<: *tidemill
+    command: [serve, rulechecker]
+
   ingest:
     <<: *tidemill
     command: [serve, worker, --kind, ingest]

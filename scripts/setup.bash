@@ -29,6 +29,7 @@ python_with_pip() {
 have() {
     case $1 in
         python3-venv) [[ -x $uv ]] || python_with_pip ;;
+        default-jre-headless) type -P java ;;
         postgresql) compgen -G '/usr/lib/postgresql/*/bin/postgres' || type -P postgres ;;
         *) [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$1") == installed* ]] ;;
     esac >/dev/null 2>&1
@@ -62,10 +63,20 @@ install_uv() {
     "$venv/uv/bin/python" -m pip install --quiet --disable-pip-version-check --constraint constraints.txt uv
 }
 
+# Left alone, uv trusts only its own certificates and ignores a mirror that is set up for pip.
+configure_uv() {
+    local index
+    export UV_SYSTEM_CERTS=1
+    index=${PIP_INDEX_URL:-$("$venv/uv/bin/python" -m pip config get global.index-url 2>/dev/null || true)}
+    if [[ $index && ! ${UV_DEFAULT_INDEX-}${UV_INDEX_URL-} ]]; then
+        export UV_DEFAULT_INDEX=$index
+    fi
+}
+
 # install_tidemill [EXTRA]
 install_tidemill() (
     cd "$checkout" || exit
-    local stamp=$venv/installed wanted index
+    local stamp=$venv/installed wanted
     # An environment with the extra also serves a call without it, whose line is a prefix of the stamp.
     wanted="$({ pwd && cat pyproject.toml constraints.txt; } | sha256sum | cut -c -64) ${1-}"
 
@@ -80,12 +91,7 @@ install_tidemill() (
     say "Installing Tidemill and its Python packages into $venv"
     rm -f "$stamp"
     [[ -x $uv ]] || install_uv
-    # Left alone, uv trusts only its own certificates and ignores a mirror that is set up for pip.
-    export UV_SYSTEM_CERTS=1
-    index=${PIP_INDEX_URL:-$("$venv/uv/bin/python" -m pip config get global.index-url 2>/dev/null || true)}
-    if [[ $index && ! ${UV_DEFAULT_INDEX-}${UV_INDEX_URL-} ]]; then
-        export UV_DEFAULT_INDEX=$index
-    fi
+    configure_uv
 
     if ! "$venv/bin/python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
         "$uv" venv --quiet --allow-existing --no-project --python '>=3.11' .venv ||

@@ -45,9 +45,11 @@ def test_without_its_broker_the_server_is_alive_but_not_ready(api, monkeypatch):
     assert api.http_as(None).get("/healthz").status_code == 200
 
 
-def test_while_the_database_is_down_calls_are_503_and_then_they_recover(tmp_path):
+def test_while_the_database_is_down_calls_are_503_and_then_they_recover(tmp_path, tmp_path_factory):
+    # Short, or the address of its socket would not stay the same.
+    home = tmp_path_factory.mktemp("pg")
     with ExitStack() as database:
-        url = database.enter_context(private_postgres(tmp_path / "postgres")).url
+        url = database.enter_context(private_postgres(home)).url
         with running_api(url, tmp_path / "inbox") as api:
             job = api.client.create_job(api.folder_job())
             database.close()
@@ -55,7 +57,7 @@ def test_while_the_database_is_down_calls_are_503_and_then_they_recover(tmp_path
                 assert "database" in problem(api.http.get(path), 503)["detail"]
             assert api.http.get("/healthz").status_code == 200
 
-            assert database.enter_context(private_postgres(tmp_path / "postgres")).url == url
+            assert database.enter_context(private_postgres(home)).url == url
             wait_until(lambda: api.http.get("/readyz").status_code == 200)
             assert api.client.job(job["id"]) == job
 

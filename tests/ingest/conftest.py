@@ -17,7 +17,7 @@ def web():
 
 @pytest.fixture
 async def guard(tmp_path):
-    guard = Guard([ip_network("127.0.0.0/8")], [tmp_path / "allowed"])
+    guard = Guard([ip_network("127.0.0.0/8")], [tmp_path / "allowed"], home=tmp_path / "home")
     yield guard
     await guard.close()
 

@@ -8,9 +8,9 @@ from pydantic import ValidationError
 from tests.ingest.listing import fetched, listing
 from tests.support.web import WebServer
 from tidemill_workers.ingest.adapters.rss import rss
-from tidemill_workers.ingest.adapters.url import SAMPLE_BYTES, TRUST_SECONDS, url
+from tidemill_workers.ingest.adapters.url import TRUST_SECONDS, url
 
-LARGE = b"x" * (2 * SAMPLE_BYTES)
+LARGE = b"x" * (2 << 20)
 
 
 @pytest.fixture
@@ -66,31 +66,12 @@ async def test_last_modified_is_sent_back(version, web):
     assert web.requests[1].headers["If-Modified-Since"] == modified
 
 
-async def test_a_small_file_is_transferred_once(open_source, web, scratch):
-    web.serve({"/a.txt": {"body": "text", "headers": {"ETag": None}}})
+@pytest.mark.parametrize("body", [b"text", LARGE], ids=["small", "large"])
+async def test_a_file_is_transferred_once(open_source, web, scratch, body):
+    web.serve({"/a.txt": {"body": body}})
     source = open_source(url, url=web.url("/a.txt"))
     entry = (await listing(source))["a.txt"]
-    assert (entry.size, await fetched(source, entry, scratch), len(web.requests)) == (4, b"text", 1)
-
-
-@pytest.mark.parametrize("headers", [{}, {"ETag": None, "Last-Modified": formatdate(10**9, usegmt=True)}])
-async def test_a_large_file_with_a_validator_is_listed_by_its_start(
-    open_source, web, state, scratch, headers
-):
-    source = open_source(url, url=web.url("/a.txt"))
-    whole = {"body": LARGE, "headers": headers}
-    endless = whole | {"stall": SAMPLE_BYTES + 1}
-    web.serve({"/a.txt": lambda request: whole if "If-None-Match" in request.headers else endless})
-    entry = (await listing(source, state))["a.txt"]
-    state["read_at"] -= TRUST_SECONDS
-    assert (await listing(source, state))["a.txt"] == entry
-    web.serve({"/a.txt": whole})
-    assert (entry.size, await fetched(source, entry, scratch)) == (len(LARGE), LARGE)
-
-
-async def test_a_validator_that_comes_late_makes_no_new_version(version):
-    first = await version({"body": LARGE, "headers": {"ETag": None}})
-    assert [await version({"body": LARGE}) for _ in range(2)] == [first, first]
+    assert (entry.size, await fetched(source, entry, scratch), len(web.requests)) == (len(body), body, 1)
 
 
 async def test_a_state_that_holds_only_a_digest_makes_no_new_version(version, web, state):

@@ -1,3 +1,4 @@
+import asyncio
 import subprocess
 import sys
 
@@ -5,8 +6,11 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from tests.support.api import running_api
 from tests.support.mill import open_mill
 from tidemill import SetupError
+from tidemill_common.database.connections import open_database
+from tidemill_common.database.migrate import upgrade
 from tidemill_common.database.schema import tables
 
 MIGRATE = """
@@ -40,3 +44,36 @@ async def test_a_database_from_a_newer_release_is_refused(mill, database_url):
     with pytest.raises(SetupError, match="newer Tidemill"):
         async with open_mill(database_url):
             pass
+
+
+async def test_what_the_first_schema_held_is_whole_afterwards(database_url, tmp_path):
+    async with open_database(database_url) as database:
+        async with database.begin() as connection:
+            await connection.run_sync(upgrade, "0001")
+        await database.pool.execute(
+            """INSERT INTO users (name, admin) VALUES ('admin', true);
+               INSERT INTO folders (path, owner_id) VALUES ('/old', 1);
+               INSERT INTO datasets (folder_id, owner_id, name) VALUES (1, 1, 'a.txt');
+               INSERT INTO blobs (digest, content) VALUES ('new', 'new'), ('old', 'old');
+               INSERT INTO files (dataset_id, name, media_type, size, digest, item_id)
+                   VALUES (1, 'a.txt', 'text/plain', 3, 'new', 9), (1, 'a.txt', 'text/plain', 3, 'old', 8);
+               INSERT INTO metadata (dataset_id, content) VALUES (1, '{"title": "A"}');
+               INSERT INTO results (dataset_id, node, item_id, run_id, engine, kind, content, provenance)
+                   SELECT 1, 'n', item, 1, 'e', 'data', json_build_object('of', item), '{}' FROM generate_series(8, 9) item;
+               INSERT INTO events (id, type, owner_id, dataset_id, data)
+                   VALUES (5, 'dataset.added', 1, 1, '{"dataset": {"id": 1}}'), (7, 'file.added', 1, 1, '{}');
+               SELECT setval('events_id_seq', 7)"""
+        )
+
+    def read():
+        with running_api(database_url, tmp_path / "inbox") as api:
+            client = api.client
+            assert [client.file_content(file["id"]) for file in client.files("1")] == [b"new"]
+            assert len(client.files("1", older=True)) == 2
+            assert [each["content"] for each in client.metadata(dataset="1")] == [{"title": "A"}]
+            assert [each["content"] for each in client.iter_results(folder="/old")] == [{"of": 9}]
+            assert [(each["position"], each["id"]) for each in client.events()] == [(1, "5"), (2, "7")]
+            client.upload("1", b"newer", "a.txt")
+            assert [file["size"] for file in client.files("1")] == [5]
+
+    await asyncio.to_thread(read)

@@ -65,6 +65,9 @@ class SourceContext(Protocol):
     def address_of(self, host: str) -> str:
         """An address of the host that the job may reach. Connect to it, not to the name. It blocks."""
 
+    def scratch(self) -> Path:
+        """A folder for what a listing keeps for a fetch. It goes when the source is closed."""
+
     def snapshot_of(self, dataset: str) -> Path:
         """The newest version of a dataset that `reach` names, as a Parquet file."""
 

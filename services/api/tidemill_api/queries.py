@@ -18,7 +18,7 @@ Key = ColumnElement[int]
 
 MAX_LIMIT = 1000
 # Within PostgreSQL's bigint.
-_NUMBER = re.compile(r"0|[1-9][0-9]{0,17}")
+ID = re.compile(r"0|[1-9][0-9]{0,17}")
 # The other ways to join read the second table from its first row, for every page.
 _JOIN_BY_LOOKUP = (
     "SELECT set_config('enable_mergejoin', 'off', true), set_config('enable_hashjoin', 'off', true)"
@@ -26,7 +26,7 @@ _JOIN_BY_LOOKUP = (
 
 
 async def find(connection: AsyncConnection, query: AnySelect, key: Key, sent: str, noun: str) -> RowMapping:
-    if _NUMBER.fullmatch(sent):
+    if ID.fullmatch(sent):
         found = await connection.execute(query.where(key == int(sent)))
         if row := found.mappings().one_or_none():
             return row
@@ -76,7 +76,7 @@ class Paging:
     @staticmethod
     def _numbers(cursor: str, count: int) -> list[int]:
         parts = cursor.split("-")
-        if len(parts) != count or not all(map(_NUMBER.fullmatch, parts)):
+        if len(parts) != count or not all(map(ID.fullmatch, parts)):
             raise Invalid(Mistake(("cursor",), "Send the `next` of the page before, or no cursor."))
         return [int(part) for part in parts]
 

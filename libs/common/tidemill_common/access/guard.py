@@ -4,13 +4,14 @@ import asyncio
 import os
 import socket
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tidemill import Reach, SetupError, TidemillError
 from tidemill_common.access.redaction import redact_url
+from tidemill_common.blobs.scratch import scratch_root
 
 if TYPE_CHECKING:
     from aiohttp import ClientSession
@@ -70,7 +71,12 @@ class Guard:
         networks: Iterable[Network],
         paths: Iterable[str | Path],
         granted: Reach = Reach(),  # noqa: B008 (frozen)
+        *,
+        home: Path | None = None,
     ) -> None:
+        self._home = home
+        self._scratch: Path | None = None
+        self._stack = ExitStack()
         self._networks = tuple(networks)
         self._folders = tuple(os.path.join(_resolve(path), "") for path in (*paths, *granted.paths))
         self._granted_hosts = {host.rstrip(".") for host in granted.hosts}
@@ -110,6 +116,12 @@ class Guard:
         addresses = sorted((ip_address(info[4][0]) for info in found), key=lambda address: address.version)
         return str(self.permitted(host, addresses)[0])
 
+    def scratch(self) -> Path:
+        assert self._home, "a guard that only checks has no home"
+        if self._scratch is None:
+            self._scratch = Path(self._stack.enter_context(scratch_root(self._home)))
+        return self._scratch
+
     def snapshot_of(self, dataset: str) -> Path:
         if dataset not in self.snapshots:
             raise SetupError(f"There is no dataset {dataset} with a version that this job may read.")
@@ -138,6 +150,9 @@ class Guard:
                 self.permitted(host, addresses)
 
     async def close(self) -> None:
+        if self._scratch is not None:
+            self._scratch = None
+            await asyncio.to_thread(self._stack.close)
         if self._http is not None:
             session, self._http = self._http, None
             await session.close()

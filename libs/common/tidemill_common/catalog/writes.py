@@ -80,12 +80,23 @@ async def add_results(connection: Connection, results: Sequence[NewResult], even
     for run, item, name, output, provenance in latest.values():
         node = run.plan.by_name[name]
         rows.append(
-            (item.dataset_id, name, item.id, run.id, node.engine, node.gives, output.content, provenance)
+            (
+                item.dataset_id,
+                name,
+                item.id,
+                run.id,
+                node.engine,
+                node.gives,
+                output.content,
+                provenance,
+                *_rule_and_file(run, item),
+            )
         )
     stored = await connection.fetch(
-        """INSERT INTO results AS r (dataset_id, node, item_id, run_id, engine, kind, content, provenance)
+        """INSERT INTO results AS r (dataset_id, node, item_id, run_id, engine, kind, content, provenance,
+                                     rule_id, file_name)
            SELECT * FROM unnest($1::bigint[], $2::text[], $3::bigint[], $4::bigint[], $5::text[], $6::text[],
-                                $7::json[], $8::json[])
+                                $7::json[], $8::json[], $9::bigint[], $10::text[])
            ON CONFLICT (dataset_id, node, item_id) DO UPDATE
                SET run_id = excluded.run_id, engine = excluded.engine, kind = excluded.kind,
                    content = excluded.content, provenance = excluded.provenance, created_at = now()
@@ -102,6 +113,13 @@ async def add_results(connection: Connection, results: Sequence[NewResult], even
         if output.additions:
             additions.append((dataset, origin, output.additions))
     await _add_given(connection, additions, events)
+
+
+def _rule_and_file(run: PinnedRun, item: Item) -> tuple[int | None, str | None]:
+    """So that what is made of one file, or by one rule, does not replace what was made of another."""
+    if not (item.cause and item.cause.on):
+        return None, None
+    return run.job_id, item.name if item.cause.on == "file" else None
 
 
 async def _add_given(

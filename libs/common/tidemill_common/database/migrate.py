@@ -32,13 +32,13 @@ async def migrate(database: Database) -> None:
     async with database.begin() as connection:
         # Services that start together take turns, and the later ones find nothing to do.
         await connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})")
-        await connection.run_sync(_upgrade)
+        await connection.run_sync(upgrade)
 
 
-def _upgrade(connection: "Connection") -> None:
+def upgrade(connection: "Connection", revision: str = "head") -> None:
     from alembic import command
     from alembic.config import Config
 
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-    command.upgrade(config, "head")
+    command.upgrade(config, revision)

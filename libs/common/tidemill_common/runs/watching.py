@@ -90,12 +90,15 @@ async def result_ids(database: Database, job_id: int, run_ids: Collection[int] |
     return [row["id"] for row in rows]
 
 
-async def read_results(database: Database, ids: Collection[int]) -> list[tuple[int, str, dict[str, Any]]]:
-    """Each one's dataset, node and content."""
+async def read_results(
+    database: Database, ids: Collection[int]
+) -> list[tuple[int, str, dict[str, Any], str | None]]:
+    """Each one's dataset, node, content and the file that a rule fired on."""
     rows = await database.pool.fetch(
-        "SELECT dataset_id, node, content FROM results WHERE id = ANY($1) ORDER BY item_id, id", ids
+        "SELECT dataset_id, node, content, file_name FROM results WHERE id = ANY($1) ORDER BY item_id, id",
+        ids,
     )
-    return [(dataset_id, node, orjson.loads(content)) for dataset_id, node, content in rows]
+    return [(dataset_id, node, orjson.loads(content), file) for dataset_id, node, content, file in rows]
 
 
 async def datasets_beside(database: Database, job_id: int) -> list[tuple[int, str, bool]]:

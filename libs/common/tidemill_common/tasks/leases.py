@@ -42,7 +42,7 @@ class Member(StoredFile):
 
 @dataclass(slots=True)
 class Cause:
-    """Why a rule fired."""
+    """Why a rule fired, or which versions a refresh gives its pipeline."""
 
     key: str
     # The event that completed the group, as clients see it.
@@ -52,6 +52,8 @@ class Cause:
     datasets: dict[str, dict[str, Any]]
     # Of a job's several pipelines, those to run. None: all.
     pipelines: list[str] | None = None
+    # For a rule without `need`: whether it fired on a file, a dataset or a folder.
+    on: str | None = None
 
 
 @dataclass(slots=True)

@@ -10,7 +10,7 @@ from fastapi import Depends, HTTPException, Request
 
 from tidemill_api.context import User, context_of
 from tidemill_api.inputs import Body
-from tidemill_api.queries import _NUMBER
+from tidemill_api.queries import ID
 from tidemill_common.access.first_admin import token_digest
 from tidemill_common.backend import Backend
 from tidemill_common.catalog.adding import FILE_COLUMNS
@@ -85,21 +85,29 @@ class Grant:
     async def files_of(self, dataset_id: int) -> list[Json]:
         """A group's dataset has its members in place of what earlier runs have put there."""
         pool, files = self.backend.database.pool, {}
-        shown_ones = f"id NOT IN ({made_earlier('files', '$1')})"
+        earlier = made_earlier("files", "$1")
+        # With the versions that an earlier attempt has replaced.
+        shown_ones = f"""id NOT IN ({earlier}) AND (
+            current OR name IN (SELECT name FROM files WHERE dataset_id = $2 AND current AND id IN ({earlier})))"""
         if self.is_group and dataset_id == self.dataset_id:
             given = await pool.fetchval("SELECT files::json FROM extractions WHERE id = $1", self.id)
             files = {file["id"]: file for file in orjson.loads(given or b"{}").values()}
-            shown_ones = f"id IN ({made_by('files', '$1')})"
+            shown_ones = f"current AND id IN ({made_by('files', '$1')})"
         rows = await pool.fetch(
-            f"SELECT {_FILE_COLUMNS} FROM files f WHERE dataset_id = $2 AND current AND {shown_ones} ORDER BY id",
+            f"SELECT {_FILE_COLUMNS} FROM files f WHERE dataset_id = $2 AND {shown_ones} ORDER BY id",
             self.id,
             dataset_id,
         )
-        return list((files | {row["id"]: dict(row) for row in rows}).values())
+        newest = {row["name"]: dict(row) for row in rows}
+        return list((files | {file["id"]: file for file in newest.values()}).values())
 
     async def has_made(self, kind: Kind, made_id: int) -> bool:
         query = f"SELECT $2 IN ({made_by(kind, '$1')})"
         return bool(await self.backend.database.pool.fetchval(query, self.id, made_id))
+
+    async def note_deletion(self, kind: Kind, its_id: int) -> None:
+        if not await self.has_made(kind, its_id):
+            await self.change(lambda connection, _: note_write(connection, self.id, "deletions", 0))
 
     async def change(self, change: Callable[[Connection, list[Event]], Awaitable[Result]]) -> Result:
         """In a transaction that the attempt's end must wait for."""
@@ -174,7 +182,7 @@ Sent = Annotated[Json, Depends(_sent)]
 
 def number(sent: object) -> int:
     """No row has the id 0."""
-    return int(str(sent)) if _NUMBER.fullmatch(str(sent)) else 0
+    return int(str(sent)) if ID.fullmatch(str(sent)) else 0
 
 
 def out_of_reach(noun: str, sent: str) -> NotFound:

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from tidemill_api.context import User
-from tidemill_api.queries import _NUMBER
+from tidemill_api.queries import ID
 from tidemill_common.backend import Backend
 from tidemill_common.catalog.submissions import InDataset, Submissions
 from tidemill_common.errors import NotFound
@@ -52,7 +52,7 @@ async def own_record(backend: Backend, caller: User, sent: str) -> int:
 
 
 async def _dataset_of(backend: Backend, caller: User, noun: str, sent: str) -> int:
-    if _NUMBER.fullmatch(sent):
+    if ID.fullmatch(sent):
         found = await backend.database.pool.fetchrow(_HOLDER[noun], int(sent))
         if found and only_owner(caller) in (None, found[1]):
             return int(found[0] or 0)

@@ -10,6 +10,8 @@ class Result(Answer):
     dataset: str
     """The dataset's name."""
     folder: str
+    file: str | None
+    """The name of the file that a rule without `need` fired on."""
     node: str
     engine: str
     kind: str

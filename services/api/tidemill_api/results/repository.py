@@ -18,6 +18,8 @@ _newer = results.alias("newer")
 _IS_CURRENT = ~exists().where(
     _newer.c.dataset_id == results.c.dataset_id,
     _newer.c.node == results.c.node,
+    _newer.c.rule_id.is_not_distinct_from(results.c.rule_id),
+    _newer.c.file_name.is_not_distinct_from(results.c.file_name),
     _newer.c.item_id > results.c.item_id,
 )
 _CONTENT = cast(results.c.content, Text).label("content")
@@ -27,6 +29,7 @@ def _results_of(caller: User) -> AnySelect:
     return (
         select(
             *results.c["id", "dataset_id", "node", "engine", "kind", "run_id", "provenance", "created_at"],
+            results.c.file_name.label("file"),
             datasets.c.name.label("dataset"),
             FOLDER,
             func.pg_column_size(results.c.content).label("stored_bytes"),

@@ -39,12 +39,12 @@ class Exporter:
         paths = export_paths(await watching.datasets_beside(self._database, self._job_id))
         for first in range(0, len(new), _READ_BATCH):
             results = await watching.read_results(self._database, new[first : first + _READ_BATCH])
-            files = [(self._out / paths[dataset_id], node, content) for dataset_id, node, content in results]
+            files = [(self._out / paths[each], node, content, file) for each, node, content, file in results]
             await asyncio.to_thread(_write, files)
-            self.folders.update(dict.fromkeys(folder for folder, _, _ in files))
+            self.folders.update(dict.fromkeys(folder for folder, *_ in files))
         self._written.update(new)
 
 
-def _write(files: list[tuple[Path, str, dict[str, Any]]]) -> None:
+def _write(files: list[tuple[Path, str, dict[str, Any], str | None]]) -> None:
     for file in files:
         write_result(*file)

@@ -7,6 +7,7 @@ import time
 from collections.abc import AsyncIterator, Collection, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import timedelta
+from functools import partial
 from typing import Any, TypeVar
 
 import structlog
@@ -14,6 +15,7 @@ import structlog
 from tidemill import BadInput, SetupError, TidemillError
 from tidemill_common.access.redaction import named_secrets
 from tidemill_common.backend import Backend
+from tidemill_common.blobs.scratch import scratch_root
 from tidemill_common.broker.base import INGEST_QUEUE, STREAM_QUEUE, queue_name
 from tidemill_common.failures import as_tidemill_error
 from tidemill_common.loops import background, repeat
@@ -24,6 +26,7 @@ from tidemill_common.tasks.reports import Failed, Report, Returned
 from tidemill_common.tasks.turn import Offer
 from tidemill_workers.clowder.lane import ExtractorLane
 from tidemill_workers.clowder.runner import ExtractorRunner
+from tidemill_workers.clowder.waiting import show_no_broker
 from tidemill_workers.ingest.recorder import Recorder
 from tidemill_workers.ingest.runner import IngestRunner
 from tidemill_workers.ingest.sources import LocalJob, OpenSources
@@ -32,7 +35,6 @@ from tidemill_workers.runtime.engine_runner import EngineRunner
 from tidemill_workers.runtime.keeper import Keeper
 from tidemill_workers.runtime.lane import Lane
 from tidemill_workers.runtime.ledger import Ledger
-from tidemill_workers.runtime.scratch import scratch_root
 
 log = structlog.get_logger()
 
@@ -78,19 +80,22 @@ class Worker:
             for queue, runner in self._runners.items()
         }
         self._extractors = None
-        if (broker_url := backend.settings.broker_url) and "cognition" in kinds and not local_job:
+        self._chores = {"worker.tidy": self._tidy}
+        serves_extractors = "cognition" in kinds and not local_job
+        if serves_extractors and (broker_url := backend.settings.broker_url):
             from tidemill_workers.clowder.service import Extractors
 
             self._extractors = Extractors(backend, broker_url, cluster, self._add_extractor)
+        elif serves_extractors:
+            self._chores["extractors.explain"] = partial(show_no_broker, backend.database, cluster)
 
     @asynccontextmanager
     async def running(self, drain_seconds: float) -> AsyncIterator[None]:
         keeper = Keeper(self._backend.database.url, self._length, self._held, self._revoke)
         async with AsyncExitStack() as stack:
             stack.enter_context(keeper.running())
-            await stack.enter_async_context(
-                background(*self._ledger.pumps(), repeat("worker.tidy", self._tidy))
-            )
+            chores = (repeat(name, step) for name, step in self._chores.items())
+            await stack.enter_async_context(background(*self._ledger.pumps(), *chores))
             if self._extractors:
                 await stack.enter_async_context(self._extractors.connected())
             stack.push_async_callback(self._drain, drain_seconds)

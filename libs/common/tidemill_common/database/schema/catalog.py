@@ -94,7 +94,7 @@ metadata = Table(
     ),
 )
 
-# Of a dataset's results of one node, the current one has the highest item_id.
+# Of a dataset's results of one node, rule and file, the current one has the highest item_id.
 results = Table(
     "results",
     tables,
@@ -105,6 +105,9 @@ results = Table(
     required("run_id", BigInteger),
     required("engine", Text),
     required("kind", Text),
+    # Where a rule stores results in the event's own dataset: its job, and the name of the event's file.
+    Column("rule_id", BigInteger),
+    Column("file_name", Text),
     required("content", JSON),
     required("provenance", JSON),
     stamp(),

@@ -19,7 +19,7 @@ def export_results(
             # Read again for a dataset that has arrived meanwhile, which moves none of those before it.
             if dataset_id not in paths:
                 paths |= _dataset_paths(client, path)
-            write_result(out / place / paths[dataset_id], result["node"], result["content"])
+            write_result(out / place / paths[dataset_id], result["node"], result["content"], result["file"])
             results += 1
             datasets.add(dataset_id)
     if results:

@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from http.client import responses
@@ -41,18 +41,13 @@ class Sink(Protocol):
 
 @dataclass(frozen=True)
 class Answer:
-    """`url` is where the body finally came from. `conditions` are headers that ask whether it has changed.
-
-    `size` is the body's, if the server states it. `whole` is false if only a sample was read.
-    """
+    """`url` is where the body finally came from. `conditions` are headers that ask whether it has changed."""
 
     url: str
     media_type: str
     charset: str | None
     file_name: str
     conditions: dict[str, str]
-    size: int | None
-    whole: bool = True
 
 
 class InMemory:
@@ -102,10 +97,9 @@ class Web:
         return bytes(body.data)
 
     async def get_if_changed(
-        self, url: str, sink: Sink, conditions: Mapping[str, str], *, document: bool = False, sample: int = 0
+        self, url: str, sink: Sink, conditions: Mapping[str, str], *, document: bool = False
     ) -> Answer | None:
-        """With `sample`, reading stops past so many bytes if the server gives a way to ask about changes."""
-        transfer = _Transfer(self, url, sink, conditions, document, sample)
+        transfer = _Transfer(self, url, sink, conditions, document)
         pauses, furthest = list(PAUSES), 0
         for _ in range(MAX_REQUESTS):
             wait, stalled = 0.0, False
@@ -171,11 +165,9 @@ class Web:
 
 
 class _Transfer:
-    def __init__(
-        self, web: Web, url: str, sink: Sink, conditions: Mapping[str, str], document: bool, sample: int
-    ) -> None:
+    def __init__(self, web: Web, url: str, sink: Sink, conditions: Mapping[str, str], document: bool) -> None:
         self._web, self._url, self._sink = web, url, sink
-        self._conditions, self._document, self._sample = conditions, document, sample
+        self._conditions, self._document = conditions, document
         self.size = 0
         self._total: int | None = None
         self._tail = b""
@@ -203,8 +195,6 @@ class _Transfer:
                 self._check_size(self.size)
                 self._tail = (self._tail + data[-OVERLAP:])[-OVERLAP:]
                 await self._sink.write(data)
-                if 0 < self._sample < self.size and self._answer and self._answer.conditions:
-                    return replace(self._answer, whole=False)
             self._check_whole(response)
         return self._answer
 
@@ -249,7 +239,6 @@ class _Transfer:
             charset=response.charset,
             file_name=(disposition and disposition.filename) or "",
             conditions=_conditions(response),
-            size=self._total,
         )
 
     def _check_size(self, size: int) -> None:

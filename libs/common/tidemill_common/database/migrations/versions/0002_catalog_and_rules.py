@@ -11,6 +11,7 @@ ALTER TABLE jobs ADD rule_from bigint, ADD rule_changed bigint;
 CREATE INDEX jobs_with_rule ON jobs (rule_changed) WHERE rule_changed IS NOT NULL;
 ALTER TABLE items ADD cause json;
 ALTER TABLE tasks ADD additions json;
+ALTER TABLE results ADD rule_id bigint, ADD file_name text;
 
 ALTER TABLE datasets ADD moved boolean NOT NULL DEFAULT false, ADD chain bigint[];
 CREATE INDEX datasets_named ON datasets (folder_id, md5(name));
