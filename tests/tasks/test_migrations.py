@@ -59,7 +59,8 @@ async def test_what_the_first_schema_held_is_whole_afterwards(database_url, tmp_
                    VALUES (1, 'a.txt', 'text/plain', 3, 'new', 9), (1, 'a.txt', 'text/plain', 3, 'old', 8);
                INSERT INTO metadata (dataset_id, content) VALUES (1, '{"title": "A"}');
                INSERT INTO results (dataset_id, node, item_id, run_id, engine, kind, content, provenance)
-                   SELECT 1, 'n', item, 1, 'e', 'data', json_build_object('of', item), '{}' FROM generate_series(8, 9) item;
+                   SELECT 1, 'n', item, 1, 'e', 'data', json_build_object('of', item), '{}'
+                   FROM generate_series(8, 9) item;
                INSERT INTO events (id, type, owner_id, dataset_id, data)
                    VALUES (5, 'dataset.added', 1, 1, '{"dataset": {"id": 1}}'), (7, 'file.added', 1, 1, '{}');
                SELECT setval('events_id_seq', 7)"""
@@ -70,7 +71,7 @@ async def test_what_the_first_schema_held_is_whole_afterwards(database_url, tmp_
             client = api.client
             assert [client.file_content(file["id"]) for file in client.files("1")] == [b"new"]
             assert len(client.files("1", older=True)) == 2
-            assert [each["content"] for each in client.metadata(dataset="1")] == [{"title": "A"}]
+            assert [each["content"] for each in client.metadata("1")] == [{"title": "A"}]
             assert [each["content"] for each in client.iter_results(folder="/old")] == [{"of": 9}]
             assert [(each["position"], each["id"]) for each in client.events()] == [(1, "5"), (2, "7")]
             client.upload("1", b"newer", "a.txt")
