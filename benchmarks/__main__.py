@@ -6,7 +6,7 @@ import platform
 import sys
 from importlib.metadata import version
 
-from benchmarks import chains, scheduler, speech, startup, stream_memory
+from benchmarks import chains, ingest, rules, scheduler, speech, startup, stream_memory, tables
 from benchmarks.stack import servers
 
 BENCHMARKS = {
@@ -15,6 +15,10 @@ BENCHMARKS = {
     "memory": speech.measure_memory,
     "startup": startup.measure,
     "scheduler": scheduler.measure,
+    "rules": rules.measure,
+    "tables": tables.measure,
+    "poll": ingest.measure_poll,
+    "large-file": ingest.measure_large_file,
     "stream": stream_memory.measure,
 }
 
@@ -24,7 +28,7 @@ names = parser.parse_args().names or list(BENCHMARKS)
 if unknown := set(names) - BENCHMARKS.keys():
     parser.error(f"there is no benchmark {', '.join(unknown)}")
 
-peers = ", ".join(f"{peer} {version(peer)}" for peer in ("dramatiq", "faster-whisper"))
+peers = ", ".join(f"{peer} {version(peer)}" for peer in ("dlt", "dramatiq", "faster-whisper", "pandas"))
 print(f"{os.cpu_count()} {platform.machine()} cores, Python {platform.python_version()}, {peers}")
 with servers() as on:
     met = [BENCHMARKS[name](on) for name in names]

@@ -16,10 +16,12 @@ from statistics import median
 import duckdb
 
 from benchmarks.report import row, spread, verdict
-from benchmarks.stack import Servers
-from benchmarks.tables_sides import SIDES
+from benchmarks.stack import Servers, services, timed_run
+from benchmarks.tables_sides import SIDES as PEERS
+from benchmarks.tables_sides import peak_bytes
 from tests.support.databases import running_postgres
 
+SIDES = ("Tidemill", *PEERS)
 TIMES_DLT = 2
 TIMES_PANDAS = 5
 MOST_MEGABYTES = 500
@@ -43,7 +45,18 @@ class Copied:
 
 
 def by_tidemill(on: Servers, url: str, folder: Path) -> Copied:
-    return _in_a_process(sys.executable, "Tidemill", url, folder)
+    """From asking for the run to hearing that its version is published. The memory is the worker's."""
+    with services(on, workers=[["--kind", "ingest"]]) as running:
+        client, source = running.client, {"adapter": "sql", "url": url}
+        # It loads the libraries, as the peers do before their clocks start.
+        timed_run(client, {"name": "first", "source": source | {"query": "SELECT 1 AS n"}})
+        seconds, run_id = timed_run(client, {"name": "orders", "source": source | {"table": "orders"}})
+        [dataset] = client.datasets(run=run_id)
+        [file] = client.files(dataset["id"])
+        [worker] = [each for each in running.processes if "worker" in each.args]
+        return Copied(
+            seconds, peak_bytes(worker.pid), [client.download(file["id"], folder / "orders.parquet")]
+        )
 
 
 def _in_a_process(python: str, side: str, url: str, folder: Path) -> Copied:

@@ -1,6 +1,6 @@
 """python -m benchmarks.tables_sides SIDE URL FOLDER: copies the table `orders` to Parquet files in FOLDER.
 
-Each side loads its libraries and returns its work, so that only the work is timed.
+Each peer loads its libraries and returns its work, so that only the work is timed.
 """
 
 import json
@@ -15,21 +15,8 @@ from pathlib import Path
 Work = Callable[[], object]
 
 
-def tidemill(url: str, folder: Path) -> Work:
-    from ipaddress import ip_network
-
-    import tidemill_workers.ingest.adapters.sql.postgres  # noqa: F401
-    from tidemill_common.access.guard import Guard
-    from tidemill_common.tables.snapshots import write_snapshot
-    from tidemill_workers.ingest.adapters.sql.adapter import sql
-
-    def work() -> None:
-        settings = sql.settings.model_validate({"url": url, "table": "orders"})
-        with sql.open(settings, Guard([ip_network("127.0.0.1")], [])).session() as session:
-            (table,) = session.tables()
-            write_snapshot(session.read(table), folder / "orders.parquet", key=table.key)
-
-    return work
+def peak_bytes(pid: int) -> int:
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())[0])
 
 
 def dlt(url: str, folder: Path, **options: object) -> Work:
@@ -65,7 +52,6 @@ def _connectorx(**options: object) -> Callable[[str, Path], Work]:
 
 
 SIDES = {
-    "Tidemill": tidemill,
     "dlt, pyarrow": partial(dlt, backend="pyarrow"),
     "dlt, connectorx": _connectorx(return_type="arrow"),
     "dlt, connectorx streaming": _connectorx(return_type="arrow_stream"),
@@ -80,5 +66,4 @@ if __name__ == "__main__":
     began = time.perf_counter()
     work()
     seconds = time.perf_counter() - began
-    peak = re.findall(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())[0]
-    print(json.dumps({"seconds": seconds, "peak": 1024 * int(peak)}))
+    print(json.dumps({"seconds": seconds, "peak": peak_bytes(os.getpid())}))
