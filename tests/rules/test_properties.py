@@ -47,18 +47,24 @@ def test_an_assignment_fills_as_many_places_as_any_could_and_knows_its_room():
 
 def test_the_index_offers_each_rule_that_matches_once():
     chance, matched, offered = random.Random(2), 0, 0
-    texts = ["a", "B", "ab", ".", "/", "é", "e\u0301", "İ", "Σ", "]", "[", "+", " ", "\\", "x" * 41]
-    pieces = [*texts, "*", "*", "*", "?", "**/", "./", "[ab]", "[!a]", "[]a]", "{a,b*}", "{,.}"]
+    texts = ["a", "B", "ab", ".", "/", "é", "e\u0301", "İ", "Σ", "]", "[", "+", " ", "\\", "x" * 81]
+    pieces = [*texts, "*", "*", "*", "?", "**/", "./", "[ab]", "[!a]", "[]a]", "{a,b*}", "{,.}", "{", "{[,a}"]
     folders = ["/", "/a", "/a/b", "/ab"]
+    types = ["image/png", "text/x-a+b", "text/csv", "image/*", "*/[cx]*", "text/???", "*"]
+    values = ["a", "A", "é" * 99, "", "*", 0, -0.0, 7, 7.0, True, None, [], ["a", 7], [["a"]], {"g": 7}, {}]
 
     def some(choices):
         return "".join(chance.choices(choices, k=chance.randint(1, 4)))
 
+    def metadata():
+        return {
+            field: chance.choice(values) for field in chance.sample(["f", "g", "f.g"], chance.randint(0, 2))
+        }
+
     def filters():
-        globs = [
-            some(pieces).replace("..", "a").lstrip("/ ") or "a" for _ in range(chance.choice([0, 1, 1, 2]))
-        ]
-        return {"name": globs} if globs else {}
+        globs = [some(pieces).replace("..", "a").lstrip("/ ") or "a" for _ in range(chance.randint(1, 2))]
+        every = {"name": globs, "type": chance.sample(types, 2), "metadata": metadata()}
+        return {field: value for field, value in every.items() if chance.random() < 0.4}
 
     def rule():
         kind = chance.choice(["file", "file", "dataset", "metadata"])
@@ -70,14 +76,32 @@ def test_the_index_offers_each_rule_that_matches_once():
         index = RuleIndex(Rule(rule(), job_id, hears_after=0) for job_id in range(size))
         for _ in range(600):
             kind, named = chance.choice(["file", "dataset", "metadata"]), {"id": 1, "name": some(texts)}
-            place = (chance.choice(folders), named, None if kind == "dataset" else named)
-            subject = Subject(kind, 1, chance.random() < 0.5, 1, *place, None, ())
+            file = None if kind == "dataset" else named | {"media_type": chance.choice(types[:3])}
+            about = (metadata(), (), chance.sample(types[:3], chance.randint(0, 2)), metadata())
+            subject = Subject(kind, 1, chance.random() < 0.5, 1, chance.choice(folders), named, file, *about)
             candidates = index.candidates(subject, 1)
             matching = {each for each in index.rules.values() if each.place(subject)}
             assert matching <= set(candidates), (subject, [each.when for each in matching - set(candidates)])
             assert len(set(candidates)) == len(candidates)
             matched, offered = matched + len(matching), offered + len(candidates)
     assert 1000 < matched <= offered < 4 * matched
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        '{"name": "cam#_*", "need": {"a": {"name": "*_left.png"}, "b": {"name": "*_right.png"}}}',
+        '{"need": {"a": {"name": "cam#_*_left.png"}, "b": {"name": "cam#_*_right.png"}}}',
+        '{"name": "*.png", "metadata": {"kind": "shot", "camera": {"number": #}}}',
+        '{"name": "*.png", "type": "image/x-#-raw"}',
+    ],
+)
+def test_the_index_tells_rules_apart_by_whatever_differs(written):
+    whens = [When(event="file.added", **json.loads(written.replace("#", f"{n}"))) for n in range(100)]
+    index = RuleIndex(Rule(when, job_id, hears_after=0) for job_id, when in enumerate(whens))
+    file = {"name": "cam7_x_left.png", "media_type": "image/x-7-raw"}
+    subject = Subject("file", 1, False, 1, "/", None, file, {"kind": "shot", "camera": {"number": 7}}, ())
+    assert [rule.job_id for rule in index.candidates(subject, 1)] == [7]
 
 
 class Scene:

@@ -50,7 +50,6 @@ class Placement:
 class Matcher:
     def __init__(self, written: Filter, kind: str) -> None:
         self.kind = kind
-        self.names = written.name
         self._globs = [Glob(pattern) for pattern in written.name or ()]
         self._types = written.type and re.compile("|".join(map(translate, written.type)))
         self._metadata = written.metadata

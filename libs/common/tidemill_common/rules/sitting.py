@@ -61,6 +61,7 @@ class Sitting:
     async def hear(self, steps: Sequence[Sighting | Gone], only: Rule | None = None) -> None:
         """Put the steps before the rules that listen, or before the one that is being applied."""
         board, rules = self.board, self.index.rules
+        await self._fill([step.subject for step in steps if isinstance(step, Sighting) and not step.again])
         hearers = [self._hearers(step, only) for step in steps]
         keys = {
             step.key if isinstance(step, Gone) else step.subject.key
@@ -70,13 +71,6 @@ class Sitting:
         if not keys:
             return
         await store.load_members(self.connection, board, rules, keys, only.job_id if only else None)
-        await self._fill(
-            [
-                (step.subject, its_hearers)
-                for step, its_hearers in zip(steps, hearers, strict=True)
-                if isinstance(step, Sighting) and not step.again
-            ]
-        )
         placed: list[list[tuple[Rule, Placement | None]]] = []
         leaving: list[Member] = []
         for step, its_hearers in zip(steps, hearers, strict=True):
@@ -106,7 +100,7 @@ class Sitting:
         members = [
             member for some in (await store.members_of(self.connection, groups)).values() for member in some
         ]
-        await self._fill([(member.subject, [member.rule]) for member in members])
+        await self._fill([member.subject for member in members])
         placed = [(member, member.rule.place(member.subject)) for member in members]
         seats = [(member.rule, placement) for member, placement in placed if placement]
         await store.load_open_groups(self.connection, self.board, self.index.rules, seats)
@@ -146,10 +140,8 @@ class Sitting:
         assert step.event
         return self.index.candidates(step.subject, step.event["id"])
 
-    async def _fill(self, heard: Sequence[tuple[Subject, list[Rule]]]) -> None:
-        asked = [
-            each for each, rules in heard if any(rule.reads_metadata or rule.reads_types for rule in rules)
-        ]
+    async def _fill(self, subjects: list[Subject]) -> None:
+        asked = list(filter(self.index.asks_about, subjects))
         context = await Context.of(self.connection, asked, types=bool(self.index.minding_types))
         for subject in asked:
             context.fill(subject)
