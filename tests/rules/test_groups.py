@@ -2,6 +2,8 @@
 
 import pytest
 
+from tidemill_common.rules.reading import Walk
+
 PAIR = {
     "key": ["folder", {"pattern": r"^(.+)_(?:left|right)\.txt$"}],
     "need": {"left": {"name": "*_left.txt"}, "right": {"name": "*_right.txt"}},
@@ -84,6 +86,17 @@ def test_a_need_and_a_key_may_be_metadata_that_comes_later(rules):
     assert rules.fired(job) == [["scans=one.txt", "scans=two.txt", "approval=c"]]
     assert rules.told(job)[0]["inputs"][2]["data"]["approved"] is True
     assert rules.warnings(job) == []
+
+
+def test_a_datasets_files_are_read_again_only_for_a_field_that_some_rule_reads(rules, monkeypatch):
+    job, pages, step = rules.job(key="metadata.order.id", need={"both": {"count": 2}}), [], Walk.step
+    monkeypatch.setattr(Walk, "step", lambda *given, **how: pages.append(given) or step(*given, **how))
+    for name in ("one.txt", "two.txt"):
+        rules.upload(name)
+    rules.client.add_metadata({"id": 7}, dataset=rules.dataset())
+    assert (rules.fired(job), pages) == ([], [])
+    rules.client.add_metadata({"order.id": 7}, dataset=rules.dataset())
+    assert (rules.fired(job), len(pages)) == ([["both=one.txt", "both=two.txt"]], 1)
 
 
 def test_datasets_can_be_members(rules):

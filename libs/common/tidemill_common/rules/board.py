@@ -233,6 +233,8 @@ class Board:
             self.notices.append(Notice("group.expired", group))
 
     def _reckon(self, group: Group) -> None:
+        if group.is_tallied and not group.new_boxes:
+            return
         self._unlist(group)
         group.lay_boxes()
         group.tally()

@@ -1,5 +1,6 @@
 """What a rule would fire on the data that is there. It stores nothing."""
 
+import asyncio
 import time
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -10,7 +11,7 @@ from tidemill_common.rules.board import Board
 from tidemill_common.rules.child import Children
 from tidemill_common.rules.groups import Group, Member
 from tidemill_common.rules.inputs import Chosen, by_need
-from tidemill_common.rules.reading import Walk, folder_records, walks_for
+from tidemill_common.rules.reading import PAGE, Walk, folder_records, walks_for
 from tidemill_common.rules.rule import Rule
 from tidemill_common.rules.subjects import Sighting, Subject
 
@@ -21,11 +22,19 @@ MAX_SECONDS = 20
 @dataclass
 class Foreseen:
     group: Group
-    members: Chosen
+    members: list[Member]
     fires: bool
     # Every member has been in a firing of the stored job.
     fired_before: bool
     error: str | None = None
+
+    @property
+    def chosen(self) -> Chosen:
+        return (
+            [(None, each) for each in self.members]
+            if self.group.rule.when.rule
+            else by_need(self.group, self.members)
+        )
 
 
 @dataclass
@@ -68,22 +77,22 @@ async def dry_run(database: Database, children: Children, rule: Rule) -> DryRun:
     gathered: dict[Group, list[Member]] = {group: [] for group in board.changed_groups}
     for member in board.changed_members:
         (gathered[member.group] if member.group else outcome.unplaced).append(member)
-    for group, members in gathered.items():
+    for number, (group, members) in enumerate(gathered.items()):
+        if not number % PAGE:
+            await asyncio.sleep(0)  # The API has others to answer.
         before = all(member.subject.key in fired for member in members)
         if not rule.when.rule:
             if group.is_stale:
                 group.relearn(member.placement for member in members)
             board.fire_if_ready(group, now)
-            outcome.groups.append(Foreseen(group, by_need(group, members), group.status == "fired", before))
+            outcome.groups.append(Foreseen(group, members, group.status == "fired", before))
         elif time.monotonic() < give_up_at:
             async with database.connection() as connection:
                 [call] = await calls.calls_for(connection, {group: members})
             await calls.ask(children, call)
             group.state.missing = call.check.missing
             fires = bool(call.check.decisions) and not call.error
-            outcome.groups.append(
-                Foreseen(group, [(None, each) for each in members], fires, before, call.error)
-            )
+            outcome.groups.append(Foreseen(group, members, fires, before, call.error))
         else:
             outcome.is_whole = False
     return outcome

@@ -1,5 +1,6 @@
 """Reading and matching users' metadata."""
 
+from itertools import accumulate
 from typing import Any
 
 METADATA = "metadata."
@@ -16,6 +17,11 @@ def field_of(metadata: dict[str, Any], field: str) -> Any:
         step, _, path = path.partition(".")
         value = value.get(step) if path else None
     return None
+
+
+def outermost(field: str) -> list[str]:
+    """The keys under which `field_of` may find it."""
+    return list(accumulate(field.removeprefix(METADATA).split("."), "{}.{}".format))
 
 
 def contains(value: Any, wanted: Any) -> bool:

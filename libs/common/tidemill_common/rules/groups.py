@@ -64,6 +64,8 @@ class Group:
     event: Record | None = None
     # A member has left or changed, so what was worked out from the members must be worked out again.
     is_stale: bool = False
+    # Since it was read, and so by the rule as it is now.
+    is_tallied: bool = False
     new_boxes: dict[str, list[Any]] = field(default_factory=dict)
 
     @classmethod
@@ -137,7 +139,7 @@ class Group:
         self.state.needs, self.state.earliest, self.state.latest, self.new_boxes = {}, None, None, {}
         for placement in placements:
             self._learn(placement)
-        self.is_stale = False
+        self.is_stale = self.is_tallied = False
 
     def _learn(self, placement: Placement) -> None:
         state = self.state
@@ -166,20 +168,20 @@ class Group:
 
     def tally(self) -> None:
         """Work out what it has, what it lacks and what it has room for."""
-        rule, state = self.rule, self.state
+        rule, state, self.is_tallied = self.rule, self.state, True
         if rule.when.rule:
             self.room = 1
             return
-        wanted = tuple(_wanted(need, state.needs.get(name, {})) for name, need in rule.needs.items())
+        state.missing, state.needs = [], {name: state.needs.get(name, {}) for name in rule.needs}
+        wanted = tuple(map(_wanted, rule.needs.values(), state.needs.values()))
         assignment = _assigned(tuple(state.counts.items()), wanted)
         has, room = list(assignment.filled), assignment.room
         if rule.is_open_ended:
-            endless = self._open_ended_needs
+            endless = rule.open_ended_needs
             room |= endless
             for fits, count in state.counts.items():
                 if left := count - sum(given[int(fits)] for given in assignment.given):
                     has[_first(int(fits) & endless)] += left
-        state.missing, state.needs = [], {name: state.needs.get(name, {}) for name in rule.needs}
         for (name, need), count, wants in zip(rule.needs.items(), has, wanted, strict=True):
             known = state.needs[name]
             known["has"], known["wants"] = count, wants
@@ -191,18 +193,14 @@ class Group:
     def needs_of(self, members: Sequence[int]) -> list[int]:
         """For each member's `fits`, the place of the need that it fills."""
         wanted = tuple(self.state.needs[name]["wants"] for name in self.rule.needs)
-        places = [given.copy() for given in _assigned(tuple(self.state.counts.items()), wanted).given]
-        endless, needs = self._open_ended_needs, []
+        places = [dict(given) for given in _assigned(tuple(self.state.counts.items()), wanted).given]
+        endless, needs = self.rule.open_ended_needs, []
         for fits in members:
-            need = next((need for need, free in enumerate(places) if free[fits] > 0), None)
+            need = next((need for need, free in enumerate(places) if free.get(fits, 0) > 0), None)
             need = _first(fits & endless or fits) if need is None else need
-            places[need][fits] -= 1
+            places[need][fits] = places[need].get(fits, 0) - 1
             needs.append(need)
         return needs
-
-    @property
-    def _open_ended_needs(self) -> int:
-        return sum(1 << bit for bit, need in enumerate(self.rule.needs.values()) if need.is_open_ended)
 
 
 @dataclass(slots=True, eq=False)
@@ -234,8 +232,8 @@ def parse_placement(stored: bytes) -> Placement:
 
 
 def _wanted(need: Need, known: dict[str, Any]) -> int:
-    if not need.is_open_ended:
-        return need.count or 1
+    if not need.expected:
+        return need.count or need.at_least or 1
     expected = need.expected if isinstance(need.expected, int) else known.get("expected", 0)
     # Rounded first, or 7% of 100 would be 8.
     return max(need.at_least or 1, math.ceil(round(expected * (need.share or 1), 6)))

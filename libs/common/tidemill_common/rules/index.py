@@ -60,19 +60,24 @@ class RuleIndex:
         """Whether some rule reads more of it than its event says."""
         return not self._asking.isdisjoint(lineage(subject.folder))
 
+    def minding(self, fields: Iterable[str]) -> set[str]:
+        """The folders in which some rule reads one of these fields."""
+        return {folder for field in fields for folder in self._minding_field.get(field, ())}
+
     def _shelve(self) -> None:
         shelved = defaultdict(list)
         for rule in self.rules.values():
             for kind in {matcher.kind for matcher in rule.matchers}:
                 shelved[kind, rule.is_about_removal, rule.when.folder].append(rule)
         self._shelves = {place: Shelf(place[0], rules) for place, rules in shelved.items()}
-        self._asking = {
-            rule.when.folder for rule in self.rules.values() if rule.reads_metadata or rule.reads_types
-        }
+        self._asking = {rule.when.folder for rule in self.rules.values() if rule.fields or rule.reads_types}
         # The folders in which a change may alter what some rule makes of a subject.
         looking = [rule for rule in self.rules.values() if not rule.is_about_removal]
         self.minding_moves = {rule.when.folder for rule in looking}
-        self.minding_metadata = {rule.when.folder for rule in looking if rule.reads_metadata}
+        self._minding_field = defaultdict(set)
+        for rule in looking:
+            for field in rule.fields:
+                self._minding_field[field].add(rule.when.folder)
         self.minding_types = {rule.when.folder for rule in looking if rule.reads_types}
 
 

@@ -71,7 +71,7 @@ def _parcel(
 
     def metadata(notes: list[Note]) -> dict[str, Any]:
         # A rule that reads metadata may have matched on what came a moment after its event.
-        if moment is None or rule.reads_metadata:
+        if moment is None or rule.fields:
             return merged(notes)
         return merged(note for note in notes if note.created_at and note.created_at <= moment)
 

@@ -12,7 +12,7 @@ from typing import Any
 import orjson
 
 from tidemill_common.patterns import Glob, compile_pattern
-from tidemill_common.rules.fields import METADATA, contains, field_of
+from tidemill_common.rules.fields import METADATA, contains, field_of, outermost
 from tidemill_common.rules.spec import Filter, KeyPart, Need, Time, When
 from tidemill_common.rules.subjects import Subject
 from tidemill_common.rules.times import read_time
@@ -90,6 +90,9 @@ class Rule:
         self.is_simple = not when.need and not when.rule
         self.is_open_ended = when.is_open_ended
         self.needs: dict[str, Need] = when.need or {"": Need(at_least=1 if when.rule else None)}
+        self.open_ended_needs = sum(
+            1 << bit for bit, need in enumerate(self.needs.values()) if need.is_open_ended
+        )
         self.quiet = when.quiet if when.quiet is not None else DEFAULT_QUIET
         self.own = Matcher(when, kind)
         self.matchers = [Matcher(need, _kind_of(need, kind)) for need in self.needs.values()]
@@ -112,10 +115,18 @@ class Rule:
         return blake2b(orjson.dumps(written), digest_size=8).hexdigest()
 
     @cached_property
-    def reads_metadata(self) -> bool:
-        filters = zip((self.when, *self.needs.values()), (self.own, *self.matchers), strict=True)
-        filtered = any(written.metadata is not None and each.kind != "metadata" for written, each in filters)
-        return filtered or f'"{METADATA}' in self.when.model_dump_json()
+    def fields(self) -> frozenset[str]:
+        """The outermost fields that it reads of subjects' merged metadata."""
+        when = self.when
+        paths: list[object] = [*when.key, when.time.source]
+        for need in self.needs.values():
+            paths += [need.expected, need.time and need.time.source]
+            paths += [need.covers.area, need.covers.bounds] if need.covers else []
+        filters = zip((when, *self.needs.values()), (self.own, *self.matchers), strict=True)
+        return frozenset().union(
+            *(written.metadata or () for written, each in filters if each.kind != "metadata"),
+            *(outermost(path) for path in paths if isinstance(path, str) and path.startswith(METADATA)),
+        )
 
     @cached_property
     def reads_types(self) -> bool:

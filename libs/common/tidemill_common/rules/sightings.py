@@ -84,10 +84,10 @@ def _note_change(changes: _Changes, index: RuleIndex, event: Record, data: dict[
     if verb == "moved":
         minding = index.minding_moves
         folders |= lineage(data["before"]["dataset"]["folder"])
+    elif kind == "metadata":
+        minding = index.minding(data["metadata"])
     else:
-        minding = (
-            index.minding_metadata if kind == "metadata" else index.minding_types if kind == "file" else set()
-        )
+        minding = index.minding_types if kind == "file" else set()
     if minding.isdisjoint(folders):
         return
     on = "file" if "file" in data and (kind == "metadata" or verb == "moved") else "dataset"

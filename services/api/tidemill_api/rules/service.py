@@ -62,7 +62,7 @@ def _shown(foreseen: Foreseen) -> ForeseenGroup:
         member_count=len(foreseen.members),
         members=[
             Member.of_subject(member.subject, [need] if need else [])
-            for need, member in foreseen.members[:_MEMBERS_SHOWN]
+            for need, member in foreseen.chosen[:_MEMBERS_SHOWN]
         ],
         error=foreseen.error,
     )
