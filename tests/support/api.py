@@ -17,6 +17,12 @@ from tidemill_workers.runtime.worker import run_worker
 
 PLUGIN = str(Path(__file__).parents[1] / "api" / "plugin.py")
 LINES = {"nodes": {"lines": {"engine": "lines"}, "save": {"engine": "output-writer", "after": ["lines"]}}}
+_PREVIEW = """
+    WITH made AS (INSERT INTO extractions (task_id, attempt, run_id, item_id, node, extractor, dataset_id)
+                  VALUES (0, 1, 0, 0, 'extract', 'classified', $1) RETURNING id)
+    INSERT INTO previews (extraction_id, dataset_id, owner_id, kind, name, media_type, size, digest)
+    SELECT made.id, $1, 0, 'preview', name, media_type, size, digest FROM made, files WHERE dataset_id = $1
+    RETURNING id"""
 
 
 class Api:
@@ -52,9 +58,9 @@ class Api:
         client = httpx.Client(base_url=self.url, headers=headers, trust_env=False, timeout=60)
         return self._stack.enter_context(client)
 
-    def add_user(self, name, admin=False):
+    def add_user(self, name, admin=False, role="editor"):
         """Returns the new user's token."""
-        user = self.client.create_user(name, admin=admin)
+        user = self.client.create_user(name, admin=admin, role=role)
         return self.client.create_token("tests", user=user["id"])["token"]
 
     def client_as(self, token):
@@ -116,7 +122,13 @@ def one_of_each(api, client):
     [dataset] = client.datasets(run=run["id"])
     rule = client.create_job({"name": "classified rule", "when": {"event": "file.added"}})
     client.wait(client.run_job(rule["id"])["id"], timeout=60)
+    [(preview_id,)] = api.sql(_PREVIEW, int(dataset["id"]))
+    scanned = {"name": "classified scan", "source": api.folder_job()["source"], "scan": True}
+    [scan] = client.scans(run=api.run(scanned, client)["id"])
     return {
+        "scan_id": scan["id"],
+        "preview_id": preview_id,
+        "name": "absent",
         "group_id": client.groups(rule["id"])[0]["id"],
         "job_id": run["job_id"],
         "source_id": client.create_source({"name": "classified", "source": api.folder_job()["source"]})["id"],

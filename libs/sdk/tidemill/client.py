@@ -10,8 +10,10 @@ from tidemill.calls.extractors import ExtractorCalls
 from tidemill.calls.files import FileCalls
 from tidemill.calls.groups import GroupCalls
 from tidemill.calls.jobs import JobCalls
+from tidemill.calls.pushes import PushCalls
 from tidemill.calls.results import ResultCalls
 from tidemill.calls.runs import RunCalls
+from tidemill.calls.scans import ScanCalls
 from tidemill.calls.sources import SourceCalls
 from tidemill.errors import SetupError
 from tidemill.transport import ApiError, Transport
@@ -23,9 +25,11 @@ class Client(
     JobCalls,
     GroupCalls,
     SourceCalls,
+    ScanCalls,
     RunCalls,
     CatalogCalls,
     FileCalls,
+    PushCalls,
     EventCalls,
     ResultCalls,
     ExtractorCalls,

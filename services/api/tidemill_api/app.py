@@ -7,10 +7,11 @@ from fastapi import Depends, FastAPI
 from pydantic.json_schema import models_json_schema
 
 from tidemill_api import problems
-from tidemill_api.authorization import authorize
+from tidemill_api.authorization import authorize, authorize_push
 from tidemill_api.clowder import routes as extractors
 from tidemill_api.clowder.facade import Welcoming, create_facade
 from tidemill_api.context import Context
+from tidemill_api.credentials import routes as credentials
 from tidemill_api.datasets import routes as datasets
 from tidemill_api.events import routes as events
 from tidemill_api.events.following import Followers
@@ -21,9 +22,11 @@ from tidemill_api.inputs import BODY_MODELS, SCHEMA_REFERENCE
 from tidemill_api.jobs import routes as jobs
 from tidemill_api.metadata import routes as metadata
 from tidemill_api.plugins import routes as plugins
+from tidemill_api.push import routes as push
 from tidemill_api.results import routes as results
 from tidemill_api.rules import routes as rules
 from tidemill_api.runs import routes as runs
+from tidemill_api.scans import routes as scans
 from tidemill_api.schedules import routes as schedules
 from tidemill_api.sources import routes as sources
 from tidemill_api.users import routes as users
@@ -66,9 +69,12 @@ def create_app(context: Context) -> FastAPI:
     app.include_router(health.router)
     for resource in (
         runs,
+        push,
         jobs,
         rules,
         sources,
+        scans,
+        credentials,
         schedules,
         datasets,
         files,
@@ -81,6 +87,7 @@ def create_app(context: Context) -> FastAPI:
         users,
     ):
         app.include_router(resource.router, prefix="/v1", dependencies=[Depends(authorize)])
+    app.include_router(push.sending, prefix="/v1", dependencies=[Depends(authorize_push)])
     app.mount("/clowder", create_facade(context))
     app.add_middleware(Welcoming, context=context)
     return app

@@ -1,20 +1,23 @@
-"""Who calls, and what they may see. Every route under /v1 passes `authorize`."""
+"""Who calls, and what they may see. Every route under /v1 passes `authorize`, or for a push `authorize_push`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
-from sqlalchemy import ColumnElement, true
+from sqlalchemy import ColumnElement, select, true
+from sqlalchemy.ext.asyncio import AsyncConnection
 
 from tidemill_api.context import User, context_of
 from tidemill_common.access.first_admin import token_digest
+from tidemill_common.access.roles import Role, runs_by_itself
+from tidemill_common.database.schema import users
+from tidemill_common.jobs.intake import Intake
 
 _BEARER = HTTPBearer(auto_error=False, description="A token from `tidemill tokens create`, or the admin's.")
+_Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]
 
 
-async def authorize(
-    request: Request, credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)]
-) -> User:
+async def authorize(request: Request, credentials: _Credentials) -> User:
     if credentials is None:
         raise _unauthorized("Send a token, as the header `Authorization: Bearer TOKEN`.")
     context, digest = context_of(request), token_digest(credentials.credentials)
@@ -31,6 +34,39 @@ async def authorize(
 
 
 Caller = Annotated[User, Depends(authorize)]
+
+
+async def authorize_push(job_id: str, request: Request, credentials: _Credentials) -> User:
+    """The job's own token stands for its owner here, and nowhere else."""
+    if credentials is None:
+        return await authorize(request, credentials)
+    owner = await context_of(request).backend.database.pool.fetchrow(
+        """SELECT j.id AS job_id, u.id, u.name FROM push_tokens t
+           JOIN jobs j ON j.id = t.job_id JOIN users u ON u.id = j.owner_id WHERE t.digest = $1""",
+        token_digest(credentials.credentials),
+    )
+    if owner is None:
+        return await authorize(request, credentials)
+    if str(owner["job_id"]) != job_id:
+        raise _unauthorized("This token belongs to another job. Check the address.")
+    return User(owner["id"], owner["name"], admin=False)
+
+
+Pusher = Annotated[User, Depends(authorize_push)]
+
+
+async def require_role_for(
+    connection: AsyncConnection, owner_id: int, spec: dict[str, Any], intake: Intake
+) -> None:
+    """A job runs with its owner's rights, so it is the owner's role that counts, whoever calls."""
+    if how := runs_by_itself(spec, intake):
+        consumer = select(users.c.name).where(users.c.id == owner_id, users.c.role == Role.CONSUMER)
+        if name := await connection.scalar(consumer):
+            raise HTTPException(
+                403,
+                f"This job runs {how}, which takes the editor role, and its owner {name!r} is a consumer. "
+                "A consumer's jobs run only on demand. An admin can change the role.",
+            )
 
 
 async def require_admin(caller: Caller) -> None:

@@ -5,6 +5,7 @@ from tidemill_workers.cognition.transcribe.engine import transcribe
 from tidemill_workers.cognition.translate.engine import translate
 from tidemill_workers.ingest.adapters.folder import folder
 from tidemill_workers.ingest.adapters.hdfs import hdfs
+from tidemill_workers.ingest.adapters.push import push
 from tidemill_workers.ingest.adapters.query.adapter import query
 from tidemill_workers.ingest.adapters.rss import rss
 from tidemill_workers.ingest.adapters.s3 import s3
@@ -20,6 +21,7 @@ __all__ = [
     "folder",
     "hdfs",
     "output_writer",
+    "push",
     "query",
     "rss",
     "s3",

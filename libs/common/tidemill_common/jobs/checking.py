@@ -8,8 +8,10 @@ from types import MappingProxyType
 from typing import Any
 
 from tidemill import Adapter
+from tidemill_common.catalog.names import Name
 from tidemill_common.durations import parse_duration
 from tidemill_common.errors import Invalid, Mistake
+from tidemill_common.jobs.signing_in import awaits_values, credential_name, own_settings
 from tidemill_common.jobs.spec import JobSpec, SourceSpec
 from tidemill_common.pipelines.compiler import (
     DEFAULT_CHUNK_LENGTH,
@@ -20,10 +22,11 @@ from tidemill_common.pipelines.compiler import (
 from tidemill_common.pipelines.plan import EngineSpec, Plan
 from tidemill_common.pipelines.spec import PipelineSpec
 from tidemill_common.plugins import Registry
+from tidemill_common.pushes import source as push
 from tidemill_common.settings import Settings
 from tidemill_common.tables.extraction import Extraction
 from tidemill_common.tables.spec import Refreshing, Snapshotting
-from tidemill_common.validation import as_declared, check_plain, dump, shown, suggest, validate
+from tidemill_common.validation import Document, as_declared, check_plain, dump, shown, suggest, validate
 
 _NOT_ON_EVENTS = ("source", "sources", "schedule", "since", "snapshot", "extract", "scan")
 _NOT_IN_SCANS = ("snapshot", "extract", "process", "pipeline", "pipelines", "since")
@@ -33,6 +36,10 @@ _NOT_IN_SCANS = ("snapshot", "extract", "process", "pipeline", "pipelines", "sin
 class CheckedJob:
     spec: JobSpec
     plan: Plan
+
+
+class _SigningIn(Document):
+    credential: Name
 
 
 def check_job(
@@ -115,6 +122,8 @@ def refreshing_of(spec: JobSpec, adapter: Adapter | None, settings: Settings) ->
         ("snapshot", "keep"): (snapshot.keep or 0) >= settings.max_snapshots_per_job
         and f"A job is disabled at {settings.max_snapshots_per_job:,} snapshots. Keep fewer.",
     }
+    if adapter and adapter.name == push.ADAPTER:
+        faults |= {("schedule",): spec.schedule and push.NO_SCHEDULE, ("scan",): spec.scan and push.NO_SCAN}
     if mistakes := [Mistake(place, message) for place, message in faults.items() if isinstance(message, str)]:
         raise Invalid(*mistakes)
     if spec.scan or not (gives_tables or spec.snapshot):
@@ -161,12 +170,16 @@ def _gathered(mistakes: list[Mistake]) -> Iterator[None]:
 
 
 def _checked_source(source: dict[str, Any], registry: Registry) -> dict[str, Any]:
-    settings = dict(source)
-    name = settings.pop("adapter")
+    name = source["adapter"]
     if not (adapter := registry.adapters.get(as_declared(name, registry.adapters))):
         fix = suggest(name, sorted(registry.adapters))
         raise Invalid(Mistake(("source", "adapter"), f"Unknown adapter {shown(name)}. {fix}"))
-    return {"adapter": adapter.name, **dump(validate(adapter.settings, settings, at=("source",)))}
+    settings, signing_in = own_settings(adapter, source), {}
+    if (credential := credential_name(adapter, source)) is not None:
+        signing_in = dump(validate(_SigningIn, {"credential": credential}, at=("source",)))
+    if not awaits_values(adapter, source):
+        settings = dump(validate(adapter.settings, settings, at=("source",)))
+    return {"adapter": adapter.name, **settings, **signing_in}
 
 
 def _compiled(document: dict[str, Any], engines: Mapping[str, AnyEngine]) -> Plan:

@@ -9,6 +9,8 @@ class Trigger(StrEnum):
     RESCHEDULE = "reschedule"
     # A rule has fired.
     EVENT = "event"
+    # Files have been sent to a push job.
+    PUSH = "push"
     MANUAL = "manual"
     # `tidemill run`
     LOCAL = "local"
@@ -35,6 +37,8 @@ class Priority(IntEnum):
 def priority_of(trigger: Trigger, *, records: bool) -> Priority:
     if records:
         return Priority.STREAM
+    if trigger is Trigger.PUSH:
+        return Priority.EVENT
     if trigger is Trigger.BACKFILL:
         return Priority.BACKLOG
     return Priority.SCHEDULED if trigger in (Trigger.SCHEDULE, Trigger.RESCHEDULE) else Priority.BY_HAND

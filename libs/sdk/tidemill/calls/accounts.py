@@ -7,8 +7,12 @@ class AccountCalls(Calls):
     def me(self) -> Json:
         return self._api.call("GET", "/me")
 
-    def create_user(self, name: str, *, admin: bool = False) -> Json:
-        return self._api.call("POST", "/users", {"name": name, "admin": admin})
+    def create_user(self, name: str, *, admin: bool = False, role: str = "editor") -> Json:
+        return self._api.call("POST", "/users", {"name": name, "admin": admin, "role": role})
+
+    def set_role(self, user_id: str, role: str) -> Json:
+        """`editor` or `consumer`. Making a user a consumer pauses their jobs that run by themselves."""
+        return self._api.call("PATCH", path_of("users", user_id), {"role": role})
 
     def users(self) -> list[Json]:
         return list(self._api.pages("/users"))

@@ -8,8 +8,10 @@ from sqlalchemy import Row, RowMapping
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from tidemill import SetupError
+from tidemill_api.authorization import require_role_for
 from tidemill_api.clowder.routes import check_extractors
 from tidemill_api.context import User
+from tidemill_api.credentials.unsaved import Unsaved
 from tidemill_api.jobs import repository
 from tidemill_api.jobs.reach import check_options, check_source_reach
 from tidemill_api.rules.repository import rule_warnings
@@ -21,8 +23,11 @@ from tidemill_common.errors import Conflict, Invalid, Mistake, NotFound
 from tidemill_common.jobs.arming import lock_job, mark_deleted, set_paused
 from tidemill_common.jobs.checking import CheckedJob, check_job
 from tidemill_common.jobs.health import warnings_of
+from tidemill_common.jobs.intake import Intake
+from tidemill_common.jobs.intake import Intake
 from tidemill_common.jobs.opening import selected_sources
 from tidemill_common.jobs.saving import Draft, draft_job, lock_job_named, pin_job, save_job
+from tidemill_common.jobs.sources import with_kept_secrets
 from tidemill_common.pipelines.announced import announced_engines
 from tidemill_common.rules.spec import When
 from tidemill_common.rules.summary import summarize_rule
@@ -41,17 +46,30 @@ async def check(backend: Backend, document: object) -> CheckedJob:
     return await asyncio.to_thread(check_job, document, backend.registry, remote)
 
 
-async def reachable_draft(backend: Backend, job: CheckedJob, caller: User, stored: Row[Any] | None) -> Draft:
+def as_meant(backend: Backend, document: object, stored: Row[Any] | None) -> object:
+    """With the secrets that were hidden when it was read."""
+    if not stored:
+        return document
+    whole = Intake.decrypt(backend.vault, stored.intake).source
+    return with_kept_secrets(backend.registry, document, stored.spec.get("source"), whole)
+
+
+async def reachable_draft(
+    backend: Backend, job: CheckedJob, caller: User, stored: Row[Any] | None, unsaved: Unsaved | None = None
+) -> Draft:
     """It may wait on a name server, so it comes before any lock is taken."""
     async with backend.database.begin() as connection:
         draft = await draft_job(connection, backend, job, stored.owner_id if stored else caller.id, stored)
+        await require_role_for(connection, stored.owner_id if stored else caller.id, draft.spec, draft.intake)
+    draft = draft.with_credentials(unsaved or {})
     if draft.intake.sources:
         try:
             await selected_sources(backend, draft.intake, stored.owner_id if stored else caller.id)
         except SetupError as error:
             raise Invalid(Mistake(("sources",), str(error))) from None
     elif not draft.intake.on_events:
-        await check_source_reach(backend, draft.intake)
+        owner_id = stored.owner_id if stored else caller.id
+        await check_source_reach(backend, draft.intake, owner_id, saved=bool(draft.source_id))
     check_options(backend, job.plan)
     await check_extractors(backend, job.plan, stored.owner_id if stored else caller.id)
     return draft
@@ -79,7 +97,7 @@ async def update(backend: Backend, caller: User, job_id: str, document: object) 
         stored = await repository.stored_job(
             connection, await repository.find_job_id(connection, caller, job_id)
         )
-    job = await check(backend, document)
+    job = await check(backend, as_meant(backend, document, stored))
     await reachable_draft(backend, job, caller, stored)
     async with backend.database.begin() as connection:
         namesake = await lock_job_named(connection, job.spec.name)
@@ -104,6 +122,8 @@ async def _save(
     connection: AsyncConnection, backend: Backend, job: CheckedJob, owner_id: int, stored: Row[Any] | None
 ) -> int:
     draft = await draft_job(connection, backend, job, owner_id, stored)
+    await require_role_for(connection, owner_id, draft.spec, draft.intake)
+    await draft.claim_credential(connection, backend, owner_id)
     pin = await pin_job(connection, backend.vault, draft, owner_id, stored)
     job_id = await save_job(connection, draft, pin, owner_id, stored, applied=True)
     # An edit that takes no more room is allowed even where the limits have since been lowered.
@@ -113,7 +133,8 @@ async def _save(
 
 
 async def resume(connection: AsyncConnection, backend: Backend, job_id: int) -> None:
-    if (await lock_job(connection, job_id)).paused:
+    if (job := await lock_job(connection, job_id)).paused:
+        await require_role_for(connection, job.owner_id, job.spec, Intake.decrypt(backend.vault, job.intake))
         await set_paused(connection, job_id, False)
         await check_room(await driver_of(connection), backend.settings, job_id)
 

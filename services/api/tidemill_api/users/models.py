@@ -6,6 +6,7 @@ from pydantic import AfterValidator, Field, StrictBool, StringConstraints, field
 
 from tidemill_api.answers import Answer
 from tidemill_common.access.first_admin import FIRST_TOKEN
+from tidemill_common.access.roles import Role
 from tidemill_common.validation import Document
 
 
@@ -23,6 +24,11 @@ Name = Annotated[
 class NewUser(Document):
     name: Name
     admin: StrictBool = Field(default=False, description="An admin sees and changes everything.")
+    role: Role = Field(default=Role.EDITOR, description="A consumer's jobs run only on demand.")
+
+
+class UserChange(Document):
+    role: Role
 
 
 class NewToken(Document):
@@ -41,6 +47,7 @@ class Account(Answer):
     id: str
     name: str
     admin: bool
+    role: Role
     created_at: datetime
 
 

@@ -5,6 +5,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from tidemill_api.authorization import visible
 from tidemill_api.context import User
 from tidemill_api.queries import Paging, Rows, find
+from tidemill_common.access.roles import Role
 from tidemill_common.database.schema import tokens, users
 from tidemill_common.errors import Conflict
 
@@ -19,9 +20,9 @@ async def list_users(connection: AsyncConnection, paging: Paging) -> Rows:
     return await paging.fetch(connection, select(users), users.c.id)
 
 
-async def add_user(connection: AsyncConnection, name: str, admin: bool) -> RowMapping:
+async def add_user(connection: AsyncConnection, name: str, admin: bool, role: Role) -> RowMapping:
     added = await connection.execute(
-        insert(users).values(name=name, admin=admin).on_conflict_do_nothing().returning(users)
+        insert(users).values(name=name, admin=admin, role=role).on_conflict_do_nothing().returning(users)
     )
     if user := added.mappings().one_or_none():
         return user

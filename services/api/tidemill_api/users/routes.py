@@ -6,10 +6,11 @@ from tidemill_api.context import Shared, Transaction
 from tidemill_api.inputs import Body, takes
 from tidemill_api.queries import Paged
 from tidemill_api.users import repository
-from tidemill_api.users.models import Account, CreatedToken, NewToken, NewUser, Token
+from tidemill_api.users.models import Account, CreatedToken, NewToken, NewUser, Token, UserChange
 from tidemill_common.access.first_admin import FIRST_TOKEN, token_digest
+from tidemill_common.access.roles import Role, set_role
 from tidemill_common.access.secrets import new_secret
-from tidemill_common.errors import Conflict
+from tidemill_common.errors import Conflict, Invalid, Mistake
 from tidemill_common.validation import validate
 
 router = APIRouter(tags=["users"])
@@ -25,8 +26,20 @@ async def get_me(caller: Caller, connection: Transaction) -> Account:
 async def create_user(body: Body, backend: Shared) -> Account:
     """For admins. The user has no token yet."""
     user = validate(NewUser, body)
+    _check_role(user.role, admin=user.admin)
     async with backend.database.begin() as connection:
-        return Account.of(await repository.add_user(connection, user.name, user.admin))
+        return Account.of(await repository.add_user(connection, user.name, user.admin, user.role))
+
+
+@router.patch("/users/{user_id}", dependencies=[Depends(require_admin)], openapi_extra=takes(UserChange))
+async def change_user(user_id: str, body: Body, caller: Caller, backend: Shared) -> Account:
+    """For admins. Making a user a consumer pauses their jobs that run by themselves."""
+    async with backend.database.begin() as connection:
+        user = await repository.find_user(connection, caller, user_id)
+        role = validate(UserChange, body).role
+        _check_role(role, admin=user["admin"])
+        await set_role(connection, backend.vault, user["id"], role)
+    return Account.of(user, role=role)
 
 
 @router.get("/users", dependencies=[Depends(require_admin)])
@@ -62,3 +75,8 @@ async def revoke_token(token_id: str, caller: Caller, connection: Transaction) -
             "or delete the file admin-token in the home, and restart the API."
         )
     await repository.delete_token(connection, token["id"])
+
+
+def _check_role(role: Role, *, admin: bool) -> None:
+    if admin and role is Role.CONSUMER:
+        raise Invalid(Mistake(("role",), "An admin may do everything, and so cannot be a consumer."))

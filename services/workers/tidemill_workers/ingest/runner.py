@@ -7,13 +7,17 @@ from pathlib import Path
 
 import orjson
 
-from tidemill import BadInput, Entry, File
+from tidemill import BadInput, Entry, File, SetupError
 from tidemill.streams import LiveSource
 from tidemill_common.backend import Backend
+from tidemill_common.blobs.blobs import SMALL_BYTES, StoredFile, load_small
 from tidemill_common.database.connections import Connection
 from tidemill_common.jobs.intake import Intake
+from tidemill_common.jobs.opening import meet_server
 from tidemill_common.jobs.source_state import load_source_state, save_source_state
 from tidemill_common.pipelines.plan import Plan
+from tidemill_common.pushes import source as push
+from tidemill_common.runs.kinds import Trigger
 from tidemill_common.runs.starting import mark_running
 from tidemill_common.runs.state import RunState
 from tidemill_common.streams.pieces import end_stretches, pieces_of
@@ -23,6 +27,7 @@ from tidemill_common.tasks import admission
 from tidemill_common.tasks.leases import Item, Lease
 from tidemill_common.tasks.reports import Done, Ingested, Report
 from tidemill_workers.ingest.applying import Applier
+from tidemill_workers.ingest.scanner import Scanner
 from tidemill_workers.ingest.sources import OpenSource, OpenSources
 from tidemill_workers.runtime.attempt import Attempt
 from tidemill_workers.runtime.ledger import Ledger
@@ -58,10 +63,15 @@ class IngestRunner:
         if lease.item is None:
             async with self._backend.database.connection() as connection:
                 await mark_running(connection, lease.run.id)
+            if lease.run.trigger is Trigger.PUSH:
+                await self._ledger.in_turn(lease, push.follow_edits)
+                return Done(lease)
             intake = Intake.decrypt(self._backend.vault, lease.run.intake)
             if not intake.lists_items(self._backend.registry) and not intake.stretch_seconds:
                 return await attempt.within(_TIMEOUT_SECONDS, self._do_without_listing(attempt, intake))
-        with self._sources.use(lease.run) as opened:
+        elif file := push.pushed_file(lease.item.locator and self._backend.vault.decrypt(lease.item.locator)):
+            return await attempt.within(_TIMEOUT_SECONDS, self._take_pushed(attempt, file))
+        async with self._sources.use(lease.run) as opened:
             work = self._fetch(attempt, lease.item, opened) if lease.item else self._list(lease, opened)
             return await attempt.within(_TIMEOUT_SECONDS, work)
 
@@ -78,14 +88,29 @@ class IngestRunner:
         if not files:
             raise BadInput("The source gave no file for it.")
         if opened.intake.refresh is not None:
-            options = Refreshing.model_validate(opened.intake.refresh).snapshot
-            async with self._table_slots:
-                return await snapshot_item(
-                    Publisher(self._backend, self._ledger, attempt), attempt.lease, files, options
-                )
+            return await self._snapshot(attempt, files, opened.intake)
         return Ingested(
             attempt.lease, [await self._backend.blobs.put(file, attempt.scratch) for file in files]
         )
+
+    async def _take_pushed(self, attempt: Attempt, file: StoredFile) -> Report:
+        """It is a blob already, so nothing is copied."""
+        intake = Intake.decrypt(self._backend.vault, attempt.lease.run.intake)
+        if intake.refresh is not None:
+            path = attempt.scratch() / "pushed"
+            await self._backend.blobs.fetch(file.digest, file.size, path)
+            return await self._snapshot(attempt, [File(file.name, file.media_type, path)], intake)
+        if file.size <= SMALL_BYTES:
+            async with self._backend.database.connection() as connection:
+                await load_small(connection, [file])
+        return Ingested(attempt.lease, [file])
+
+    async def _snapshot(self, attempt: Attempt, files: list[File], intake: Intake) -> Report:
+        options = Refreshing.model_validate(intake.refresh).snapshot
+        async with self._table_slots:
+            return await snapshot_item(
+                Publisher(self._backend, self._ledger, attempt), attempt.lease, files, options
+            )
 
     async def _join(self, attempt: Attempt, item: Item, source: LiveSource) -> File:
         scratch, blobs, paths = attempt.scratch(), self._backend.blobs, list[Path]()
@@ -109,6 +134,10 @@ class IngestRunner:
                 edited
                 or bool(run.window)
                 or await admission.has_items_awaiting_listing(connection, run.job_id)
+            )
+        if await meet_server(opened.source, state, kept=True):
+            await self._ledger.in_turn(
+                lease, lambda connection, _: save_source_state(connection, vault, run.job_id, intake, state)
             )
         state_before = orjson.dumps(state)
         # Their versions must follow the order of the listing.
@@ -135,7 +164,13 @@ class IngestRunner:
             if edited or orjson.dumps(state) != state_before:
                 await save_source_state(connection, vault, run.job_id, intake, state)
 
-        async for entries in intake.batches(opened.listed_source.entries(state, refresh=refresh), run.window):
+        if not push.is_push(intake.source):
+            listing = opened.listed_source.entries(state, refresh=refresh)
+        elif run.window:
+            raise SetupError(push.NO_BACKFILL)
+        else:
+            listing = push.unstored_entries(self._backend, run.job_id)
+        async for entries in intake.batches(listing, run.window):
             await self._ledger.in_turn(lease, partial(admit, entries))
         # A backfill has passed over whatever lies outside its range.
         if not run.window:
@@ -148,6 +183,8 @@ class IngestRunner:
             await self._ledger.in_turn(lease, admission.take_up_for_retry)
         elif intake.on_events:
             await self._applier.apply(lease)
+        elif intake.scans:
+            await Scanner(self._backend, self._ledger, attempt, self._sources.is_local).run(intake)
         else:
             is_local = self._sources.is_local(lease.run, intake)
             async with self._table_slots:

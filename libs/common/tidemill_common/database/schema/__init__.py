@@ -14,9 +14,12 @@ from tidemill_common.database.schema.clowder import (
     previews,
     run_messages,
 )
+from tidemill_common.database.schema.credentials import credentials
 from tidemill_common.database.schema.events import event_feed, event_runs, events, groups, members
 from tidemill_common.database.schema.jobs import engines, jobs, pipeline_versions, sources
 from tidemill_common.database.schema.parts import tables
+from tidemill_common.database.schema.pushes import push_receipts, push_tokens, pushed_names
+from tidemill_common.database.schema.scans import scan_changes, scan_entries, scan_histories, scan_jobs, scans
 from tidemill_common.database.schema.snapshots import mappings, versions
 from tidemill_common.database.schema.work import (
     cached_outputs,
@@ -32,6 +35,7 @@ __all__ = [
     "api_address",
     "blobs",
     "cached_outputs",
+    "credentials",
     "datasets",
     "engines",
     "event_feed",
@@ -54,9 +58,17 @@ __all__ = [
     "pieces",
     "pipeline_versions",
     "previews",
+    "push_receipts",
+    "push_tokens",
+    "pushed_names",
     "results",
     "run_messages",
     "runs",
+    "scan_changes",
+    "scan_entries",
+    "scan_histories",
+    "scan_jobs",
+    "scans",
     "sources",
     "tables",
     "tasks",

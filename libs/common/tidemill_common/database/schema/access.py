@@ -5,7 +5,14 @@ from sqlalchemy import LargeBinary, Table, Text, UniqueConstraint
 from tidemill_common.database.schema.parts import flag, identity, link, required, stamp, tables
 
 users = Table(
-    "users", tables, identity(), required("name", Text), flag("admin"), stamp(), UniqueConstraint("name")
+    "users",
+    tables,
+    identity(),
+    required("name", Text),
+    flag("admin"),
+    required("role", Text, default="'editor'"),
+    stamp(),
+    UniqueConstraint("name"),
 )
 
 tokens = Table(

@@ -11,11 +11,27 @@ from tidemill_cli.commands.client import (
     folders,
     jobs,
     metadata,
+    pushes,
     rules,
     runs,
+    scans,
     sources,
 )
 
 app = typer.Typer()
-for module in (jobs, rules, sources, runs, files, folders, catalog, metadata, events, extractors, accounts):
+for module in (
+    jobs,
+    rules,
+    sources,
+    scans,
+    runs,
+    files,
+    pushes,
+    folders,
+    catalog,
+    metadata,
+    events,
+    extractors,
+    accounts,
+):
     app.add_typer(module.app)

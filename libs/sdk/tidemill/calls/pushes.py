@@ -1,0 +1,62 @@
+"""Pushing files to a job, and the token for that."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any
+
+from tidemill.calls.files import Content, Progress, _blocks, _Reader
+from tidemill.errors import BadInput
+from tidemill.transport import Calls, Json, as_json, path_of
+
+
+class PushCalls(Calls):
+    def push(
+        self,
+        job_id: str,
+        content: Content,
+        name: str | None = None,
+        *,
+        metadata: Json | None = None,
+        idempotency_key: str | None = None,
+        progress: Progress | None = None,
+    ) -> Json:
+        """Stream a path, bytes or an open file to a push job. The client's token may be the job's own."""
+        if name is None and not isinstance(content, str | Path):
+            raise BadInput("Bytes and open files have no name of their own. Give `name`.")
+        files = {Path(str(content)).name if name is None else name: content}
+        return self.push_files(
+            job_id, files, metadata=metadata, idempotency_key=idempotency_key, progress=progress
+        )
+
+    def push_files(
+        self,
+        job_id: str,
+        files: Mapping[str, Content],
+        *,
+        metadata: Json | list[Json] | None = None,
+        idempotency_key: str | None = None,
+        progress: Progress | None = None,
+    ) -> Json:
+        """By their names, as one run. `metadata` and `progress` are as for `upload_files`."""
+        records = [metadata] if isinstance(metadata, dict) else metadata or []
+        fields = [("metadata", as_json(record)) for record in records]
+        fields += [("idempotency_key", idempotency_key)] if idempotency_key else []
+        parts: list[tuple[str, tuple[str | None, Any, str]]] = [
+            (field, (None, value.encode(), "text/plain")) for field, value in fields
+        ]
+        with ExitStack() as stack:
+            for name, content in files.items():
+                reader = _Reader(stack.enter_context(closing(_blocks(content, progress))))
+                parts.append(("file", (name, reader, "application/octet-stream")))
+            return self._api.post_parts(path_of("jobs", job_id, "push"), parts)
+
+    def push_address(self, job_id: str) -> Json:
+        return self._api.call("GET", path_of("jobs", job_id, "push-token"))
+
+    def create_push_token(self, job_id: str) -> Json:
+        """It replaces the one before. Its value is in `token`, and cannot be read again."""
+        return self._api.call("POST", path_of("jobs", job_id, "push-token"))
+
+    def revoke_push_token(self, job_id: str) -> None:
+        self._api.call("DELETE", path_of("jobs", job_id, "push-token"))
