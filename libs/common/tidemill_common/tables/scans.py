@@ -90,6 +90,10 @@ def _details(before: Entry, after: Entry) -> dict[str, Any]:
         if field == "columns":
             columns = column_changes(*({c["name"]: c["type"] for c in side or ()} for side in (then, now)))
             details |= {field: columns} if any(columns.values()) else {}
+            was = {c["name"]: c.get("nullable") for c in then or ()}
+            nullable = {c["name"]: c.get("nullable") for c in now or ()}
+            turned = {name: takes for name, takes in nullable.items() if was.get(name, takes) != takes}
+            details |= {"nullable": turned} if turned else {}
         elif then != now:
             details[field] = {"before": then, "after": now}
     return details

@@ -1,0 +1,115 @@
+"""The listing of a job with `scan`: it catalogs each of its sources, and copies nothing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from operator import methodcaller
+from typing import cast
+
+from tidemill import SetupError, TidemillError
+from tidemill.adapters import Source
+from tidemill.tables import TableSource
+from tidemill_common.backend import Backend
+from tidemill_common.database.connections import LONG_PATIENCE_SECONDS, Connection
+from tidemill_common.failures import as_tidemill_error
+from tidemill_common.jobs.intake import Intake
+from tidemill_common.jobs.opening import Selected, open_source, selected_sources
+from tidemill_common.runs.state import RunState, lock_runs
+from tidemill_common.scans.findings import report_scans
+from tidemill_common.scans.histories import History, has_scan, open_history
+from tidemill_common.scans.listing import Listing
+from tidemill_common.scans.storing import store_scan
+from tidemill_common.tables.sessions import open_session
+from tidemill_common.tasks.leases import still_held
+from tidemill_common.tasks.pinned import PinnedRun
+from tidemill_common.validation import shown
+from tidemill_workers.runtime.attempt import Attempt
+from tidemill_workers.runtime.ledger import Ledger
+
+
+@dataclass
+class Scanner:
+    """For one attempt. It passes over the sources that an earlier one has stored."""
+
+    backend: Backend
+    ledger: Ledger
+    attempt: Attempt
+    is_local: Callable[[PinnedRun, Intake], bool]
+    _unsettled: bool = False
+
+    def __post_init__(self) -> None:
+        self._run = self.attempt.lease.run
+
+    async def run(self, intake: Intake) -> None:
+        failures = []
+        for selected in await self._sources(intake):
+            try:
+                await self._scan(selected)
+            except Exception as raised:
+                error = as_tidemill_error(raised)
+                failures.append(_naming(f"Source {shown(selected.name)}", error) if selected.name else error)
+        await self.ledger.in_turn(self.attempt.lease, self._report)
+        if failures:
+            may_pass = any(type(error) is TidemillError for error in failures)
+            raise (TidemillError if may_pass else SetupError)("\n".join(map(str, failures)))
+
+    async def _sources(self, intake: Intake) -> list[Selected]:
+        if intake.sources is not None:
+            if found := await selected_sources(self.backend, intake, self._run.owner_id):
+                return found
+            raise SetupError("No stored source is among its `sources`, so there is nothing to scan.")
+        [(source_id, stored)] = await self.backend.database.pool.fetch(
+            "SELECT source_id, intake FROM jobs WHERE id = $1", self._run.job_id
+        )
+        # The job may name another source by now, whose history must not get this one's catalog.
+        present = Intake.decrypt(self.backend.vault, stored)
+        if present.scans and present.source and not self._run.local:
+            intake = present
+        return [Selected("", intake, source_id=source_id if present.source == intake.source else None)]
+
+    async def _scan(self, selected: Selected) -> None:
+        backend, run, lease = self.backend, self._run, self.attempt.lease
+        async with backend.database.connection() as connection:
+            history = await open_history(connection, backend.vault, run, selected)
+            if await has_scan(connection, history, run.id):
+                return
+            now = await connection.fetchval("SELECT clock_timestamp()")
+        listing = await self._list(selected, history, now)
+        self._unsettled |= listing.unsettled
+        # The run is locked last, so that a large scan holds up no cancelling.
+        async with backend.database.transaction(LONG_PATIENCE_SECONDS) as connection:
+            await store_scan(connection, backend.vault, history, run, listing)
+            await lock_runs(connection, {run.id: run})
+            if not await still_held(connection, [lease]):
+                raise TidemillError("The task has lost its lease.")
+
+    async def _list(self, selected: Selected, history: History, now: datetime) -> Listing:
+        intake, scratch = selected.intake, self.attempt.scratch
+        local = selected.is_declared and self.is_local(self._run, intake)
+        async with open_source(self.backend, intake, self._run.owner_id, scratch, local=local) as source:
+            listing = Listing(scratch() / "listing", "tables" if hasattr(source, "session") else "files", now)
+            if listing.kind == "tables":
+                await _list_tables(cast(TableSource, source), listing)
+            else:
+                async for entries in intake.batches(
+                    cast(Source, source).entries(history.state, refresh=True)
+                ):
+                    listing.add_files(entries)
+        return listing
+
+    async def _report(self, connection: Connection, run: RunState) -> None:
+        run.unsettled |= self._unsettled
+        await report_scans(connection, run)
+
+
+async def _list_tables(source: TableSource, listing: Listing) -> None:
+    async with open_session(source) as session:
+        for table in await session.call(lambda opened: opened.tables()):
+            try:
+                listing.add_table(table, await session.call(methodcaller("count", table)))
+            except TidemillError as error:
+                raise _naming(f"Table {shown(table.name)}", as_tidemill_error(error)) from None
+
+
+def _naming(place: str, error: TidemillError) -> TidemillError:
+    return type(error)(f"{place}: {error}")
