@@ -10,6 +10,11 @@ _SECRET_KEY = re.compile(
 )
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]{0,31}://[^\s<>\"]+", re.IGNORECASE)
+_WHOLE_URL = re.compile(r"(\s*(?:jdbc:)?)([a-z][a-z0-9+.-]{0,31}://.*)", re.IGNORECASE | re.DOTALL)
+_ADDRESS_KEY = re.compile(r"(?i)(url|uri|endpoint|dsn)$")
+# As JDBC and ODBC write them: ;password=..., perhaps in braces, and Oracle's user/password@host.
+_PROPERTY = re.compile(r"(?i)(; ?(?:password|pwd) ?=)(?:\{(?:[^}]|\}\})*+\}?|[^;\"\n]+)")
+_ORACLE_LOGIN = re.compile(r"(?i)(oracle:(?:thin|oci):)[^\s/@]{1,200}/[^\n]{1,500}@")
 _AUTHORITY = re.compile(r"[^/?#]*")
 _HOST_AND_PORT = re.compile(r"(\[[^\]]*\]|[^:@]*)(:\d*)?")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
@@ -23,7 +28,11 @@ _BEFORE_A_SECRET = frozenset({"apikey", "auth", "key", "private", "secret", "tok
 
 def redact(text: str) -> str:
     """The text with every URL in it redacted."""
-    return _URL.sub(_redact_match, text)
+    return _URL.sub(_redact_match, _redact_logins(text))
+
+
+def _redact_logins(text: str) -> str:
+    return _ORACLE_LOGIN.sub(rf"\1{HIDDEN}@", _PROPERTY.sub(rf"\1{HIDDEN}", text))
 
 
 def redact_url(url: str) -> str:
@@ -106,10 +115,16 @@ def _is_named_secret(key: object, value: object) -> bool:
 def hide_secrets(value: Any) -> Any:
     """JSON without the secrets in its URLs, or the texts under keys such as `password` and `api_key`."""
     if isinstance(value, dict):
-        return {
-            key: HIDDEN if _is_named_secret(key, inner) else hide_secrets(inner)
-            for key, inner in value.items()
-        }
+        return {key: _hide_under(key, inner) for key, inner in value.items()}
     if isinstance(value, list):
         return [hide_secrets(inner) for inner in value]
     return redact(value) if isinstance(value, str) else value
+
+
+def _hide_under(key: object, value: Any) -> Any:
+    if _is_named_secret(key, value):
+        return HIDDEN
+    # Here the URL is known to go on to the end, through any space or quote in its password.
+    if isinstance(value, str) and _ADDRESS_KEY.search(str(key)) and (found := _WHOLE_URL.fullmatch(value)):
+        return found[1] + redact_url(_redact_logins(found[2]))
+    return hide_secrets(value)

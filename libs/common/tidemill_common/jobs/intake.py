@@ -11,6 +11,8 @@ from tidemill.streams import LiveSource
 from tidemill.tables import TableSource
 from tidemill_common.access.guard import Guard
 from tidemill_common.access.secrets import Vault
+from tidemill_common.jobs.credential_spec import CredentialSpec
+from tidemill_common.jobs.signing_in import as_setup_error, settings_of
 from tidemill_common.plugins import Registry
 from tidemill_common.runs.windows import Window
 from tidemill_common.settings import Settings
@@ -30,6 +32,8 @@ class Intake:
     # A `Refreshing`, if it makes snapshots.
     refresh: dict[str, Any] | None = None
     scans: bool = False
+    # By name, those that a file declares for one `tidemill run` or one preview. They go before stored ones.
+    credentials: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)
 
     @property
     def on_events(self) -> bool:
@@ -55,19 +59,24 @@ class Intake:
         return cls(**fields | {"since": fields["since"] and datetime.fromisoformat(fields["since"])})
 
     def open(
-        self, registry: Registry, settings: Settings, *, local: bool = False
+        self,
+        registry: Registry,
+        settings: Settings,
+        credential: CredentialSpec | None,
+        *,
+        local: bool = False,
     ) -> tuple[Source | LiveSource | TableSource, Guard]:
         """The source behind its guard, which the caller closes. A local run may reach what its source names."""
-        fields = dict(self.source)
-        name = fields.pop("adapter")
+        name = self.source["adapter"]
         if name not in registry.adapters:
             raise SetupError(f"This worker has no adapter {name!r}. Add its plugin to TIDEMILL_PLUGINS.")
         adapter = registry.adapters[name]
-        source_settings = adapter.settings.model_validate(fields)
-        guard = Guard(settings.allow_networks, settings.allow_paths)
+        with as_setup_error():
+            source_settings = settings_of(adapter, self.source, credential)
+        guard = Guard(settings.allow_networks, settings.allow_paths, home=settings.home)
         if local:
             named = adapter.open(source_settings, guard).reach()
-            guard = Guard(settings.allow_networks, settings.allow_paths, named)
+            guard = Guard(settings.allow_networks, settings.allow_paths, named, home=settings.home)
         return adapter.open(source_settings, guard), guard
 
     async def batches(

@@ -16,7 +16,8 @@ from ruamel.yaml.reader import ReaderError
 
 from tidemill_common.access.redaction import redact
 from tidemill_common.errors import Invalid, Mistake
-from tidemill_common.validation import MAX_DEPTH, TOO_DEEP, Place, check_plain, shown
+from tidemill_common.jobs.variables import filled
+from tidemill_common.validation import MAX_DEPTH, MAX_MISTAKES, TOO_DEEP, Place, check_plain, shown
 
 MAX_FILE_BYTES = 1_000_000
 # Parsing takes time by the entry, and lines and commas count entries before it starts.
@@ -24,6 +25,9 @@ MAX_FILE_ENTRIES = 50_000
 # In one file, with its aliases written out.
 MAX_FILE_VALUES = 200_000
 
+# Each may name those before it.
+KINDS = ("credential", "source", "job")
+_FILLED = {"credential": ("host", "values"), "source": ("source",), "job": ("source",)}
 _NO_BREAK_SPACE = "The line has a no-break space, as text copied from a page may. Type its spaces again."
 _TAG = "tag:yaml.org,2002:"
 _TYPED = {_TAG + name for name in ("null", "bool", "int", "float")}
@@ -51,9 +55,17 @@ class JobFile:
     lines: dict[Place, int] = field(repr=False)
 
     @property
+    def kind(self) -> str:
+        kind = str(self.document.get("kind")).strip().lower()
+        return kind if kind in KINDS else "job"
+
+    @property
+    def rank(self) -> int:
+        return KINDS.index(self.kind)
+
+    @property
     def is_source(self) -> bool:
-        """It declares a stored source, not a job."""
-        return str(self.document.get("kind")).strip().lower() == "source"
+        return self.kind == "source"
 
     def with_source_from(self, sources: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
         """The document with its source written out, if it names one of these."""
@@ -70,18 +82,21 @@ class JobFile:
         return InvalidFile(self.path, *sorted(with_lines, key=lambda mistake: mistake.line or 0))
 
 
-def read_job_file(path: Path | str) -> list[JobFile]:
-    """The jobs of a file, or `InvalidFile`. They are not checked yet: that is `check_job`."""
+def read_job_file(path: Path | str, environment: Mapping[str, str] | None = None) -> list[JobFile]:
+    """The documents of a file, or `InvalidFile`. They are not checked yet: that is `check_job`.
+
+    Without an environment, for a caller that opens no source, variables stay and credentials are left out.
+    """
     path = Path(path)
     try:
-        jobs = list(_jobs(path, _read(path)))
+        jobs = list(_jobs(path, _read(path), environment))
     except InvalidFile:
         raise
     except Invalid as error:
         raise InvalidFile(path, *error.mistakes) from None
     if not jobs:
         raise InvalidFile(path, Mistake((), "The file holds no job. Begin with `name:` and `source:`."))
-    return jobs
+    return [job for job in jobs if environment is not None or job.kind != "credential"]
 
 
 def _read(path: Path) -> bytes:
@@ -100,12 +115,12 @@ def _read(path: Path) -> bytes:
     return content
 
 
-def _jobs(path: Path, content: bytes) -> Iterator[JobFile]:
+def _jobs(path: Path, content: bytes, environment: Mapping[str, str] | None) -> Iterator[JobFile]:
     yaml = YAML(typ="safe", pure=True)
     yaml.max_depth = MAX_DEPTH + 1
     yaml.composer.warn_double_anchors = False
     builder = _Builder(yaml)
-    named: dict[tuple[bool, str], int] = {}
+    named: dict[tuple[str, str], int] = {}
     for root in _roots(yaml, content):
         builder.lines = {(): _line(root)}
         document = builder.build(root, ())
@@ -118,6 +133,8 @@ def _jobs(path: Path, content: bytes) -> Iterator[JobFile]:
             raise Invalid(Mistake((), message, _line(root)))
         job = JobFile(path, document, builder.lines)
         try:
+            if environment is not None:
+                _fill_variables(job, environment)
             check_plain(document)
             _refuse_twin(job, named)
         except Invalid as error:
@@ -126,12 +143,19 @@ def _jobs(path: Path, content: bytes) -> Iterator[JobFile]:
         yield job
 
 
-def _refuse_twin(job: JobFile, named: dict[tuple[bool, str], int]) -> None:
+def _fill_variables(job: JobFile, environment: Mapping[str, str]) -> None:
+    mistakes: list[Mistake] = []
+    for key in job.document.keys() & _FILLED[job.kind]:
+        job.document[key] = filled(job.document[key], environment, (key,), mistakes)
+    if mistakes:
+        raise Invalid(*mistakes[:MAX_MISTAKES])
+
+
+def _refuse_twin(job: JobFile, named: dict[tuple[str, str], int]) -> None:
     if isinstance(name := job.document.get("name"), str):
-        if line := named.get((job.is_source, name)):
-            noun = "source" if job.is_source else "job"
-            raise Invalid(Mistake(("name",), f"The {noun} on line {line} has this name too. Rename one."))
-        named[job.is_source, name] = job.lines[("name",)]
+        if line := named.get((job.kind, name)):
+            raise Invalid(Mistake(("name",), f"The {job.kind} on line {line} has this name too. Rename one."))
+        named[job.kind, name] = job.lines[("name",)]
 
 
 def _roots(yaml: YAML, content: bytes) -> Iterator[Node]:
@@ -170,6 +194,8 @@ def _syntax_mistake(error: MarkedYAMLError, content: bytes) -> Mistake:
         fix = "Put a value that begins with *, @, % or ` in quotes."
     elif "escape" in problem:
         fix = "Between double quotes, a backslash begins an escape. Use single quotes."
+    elif "flow" in context and b"${" in written:
+        fix = "Between { } or [ ], put a value that holds ${...} in quotes."
     elif "quoted scalar" in context:
         fix = "A quote is not closed. Close it."
     elif "flow" in context:

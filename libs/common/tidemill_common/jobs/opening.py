@@ -12,7 +12,10 @@ from tidemill.adapters import Source
 from tidemill.streams import LiveSource
 from tidemill.tables import TableSource
 from tidemill_common.backend import Backend
+from tidemill_common.jobs.credential_spec import CredentialSpec
+from tidemill_common.jobs.credentials import bound_credential
 from tidemill_common.jobs.intake import Intake
+from tidemill_common.jobs.signing_in import as_setup_error, hiding_values
 from tidemill_common.tables.versions import snapshot_at
 from tidemill_common.validation import shown
 
@@ -59,24 +62,53 @@ async def selected_sources(backend: Backend, intake: Intake, owner_id: int) -> l
             if isinstance(intake.sources, list):
                 raise SetupError(f"The source {shown(name)} is a stream, which has no tables. Leave it out.")
             continue
-        its_own = replace(intake, source=settings, sources=None, declared=[])
+        # A file's credentials are for the sources that it declares.
+        credentials = {} if source_id else intake.credentials
+        its_own = replace(intake, source=settings, sources=None, declared=[], credentials=credentials)
         selected.append(Selected(name, its_own, not source_id, source_id))
     return selected
 
 
+async def current_credential(backend: Backend, intake: Intake, owner_id: int) -> CredentialSpec | None:
+    """Read anew for each opening, so that a rotation counts at once."""
+    if intake.source.get("credential") is None:
+        return None
+    with as_setup_error():
+        async with backend.database.connection() as connection:
+            return await bound_credential(connection, backend, intake, owner_id, saved=True)
+
+
+async def meet_server(source: object, state: dict[str, Any], *, kept: bool) -> bool:
+    """Lets a source that must know its server again note it in `state`, or refuse if that is not `kept`.
+
+    True if it has noted something, which is to be saved before the source signs in.
+    """
+    meet = getattr(source, "meet_server", None)
+    return bool(meet and await meet(state, kept=kept))
+
+
 @asynccontextmanager
 async def open_source(
-    backend: Backend, intake: Intake, owner_id: int, scratch: Callable[[], Path], *, local: bool = False
+    backend: Backend,
+    intake: Intake,
+    owner_id: int,
+    scratch: Callable[[], Path],
+    *,
+    local: bool = False,
+    state: dict[str, Any] | None = None,
 ) -> AsyncIterator[Source | LiveSource | TableSource]:
-    """With the snapshots that it names at hand."""
-    source, guard = intake.open(backend.registry, backend.settings, local=local)
-    try:
-        for dataset in source.reach().datasets:
-            async with backend.database.connection() as connection:
-                file = await snapshot_at(connection, dataset, owner_id)
-            if file:
-                guard.snapshots[dataset] = scratch() / uuid4().hex
-                await backend.blobs.fetch(file.digest, file.size, guard.snapshots[dataset])
-        yield source
-    finally:
-        await guard.close()
+    """Signed in, and with the snapshots that it names at hand. `state` is its job's, and is not saved."""
+    credential = await current_credential(backend, intake, owner_id)
+    with hiding_values(credential):
+        source, guard = intake.open(backend.registry, backend.settings, credential, local=local)
+        try:
+            await meet_server(source, state or {}, kept=False)
+            for dataset in source.reach().datasets:
+                async with backend.database.connection() as connection:
+                    file = await snapshot_at(connection, dataset, owner_id)
+                if file:
+                    guard.snapshots[dataset] = scratch() / uuid4().hex
+                    await backend.blobs.fetch(file.digest, file.size, guard.snapshots[dataset])
+            yield source
+        finally:
+            await guard.close()

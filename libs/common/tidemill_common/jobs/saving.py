@@ -1,6 +1,6 @@
 """Storing jobs, and the pipeline versions that their runs are pinned to."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from hashlib import sha256
 from typing import Any
@@ -17,6 +17,7 @@ from tidemill_common.database.connections import driver_of
 from tidemill_common.database.schema import jobs, pipeline_versions
 from tidemill_common.jobs.arming import change_job, timers, wake_schedulers
 from tidemill_common.jobs.checking import CheckedJob, check_schedule_suits, refreshing_of
+from tidemill_common.jobs.credentials import claim_credential
 from tidemill_common.jobs.intake import Intake
 from tidemill_common.jobs.policies import Policies
 from tidemill_common.jobs.sources import hold_sources, shown_source, source_named
@@ -54,6 +55,17 @@ class Draft:
     @property
     def pipeline_digest(self) -> bytes:
         return sha256(f"{self.job.spec.cluster}\n{self.job.plan.model_dump_json()}".encode()).digest()
+
+    def with_credentials(self, declared: dict[str, dict[str, Any]]) -> "Draft":
+        """Those of a file are for the sources that it writes out, and not for a stored one."""
+        named = self.intake.source.get("credential")
+        used = {name: each for name, each in declared.items() if self.intake.sources or name == named}
+        return self if self.source_id else replace(self, intake=replace(self.intake, credentials=used))
+
+    async def claim_credential(self, connection: AsyncConnection, backend: Backend, owner_id: int) -> None:
+        """A stored source has claimed its own."""
+        if not self.source_id:
+            await claim_credential(await driver_of(connection), backend, self.intake, owner_id)
 
 
 async def draft_job(

@@ -1,34 +1,67 @@
 """Stored sources, which many jobs may share by name."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from sqlalchemy import Row, func, insert, or_, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from tidemill_common.access.redaction import hide_secrets, redact
+from tidemill import Adapter
+from tidemill_common.access.redaction import HIDDEN, hide_secrets, redact
 from tidemill_common.backend import Backend
+from tidemill_common.database.connections import driver_of
 from tidemill_common.database.schema import jobs, sources, users
 from tidemill_common.errors import Conflict, Invalid, Mistake
 from tidemill_common.jobs.arming import change_job
+from tidemill_common.jobs.credentials import claim_credential
 from tidemill_common.jobs.intake import Intake
+from tidemill_common.jobs.signing_in import awaits_values, host_of, own_settings
 from tidemill_common.jobs.spec import SourceSpec
 from tidemill_common.plugins import Registry
-from tidemill_common.validation import shown
+from tidemill_common.validation import shown, validate
 
 _SOURCES_LOCK = (2, 0)
 
 
 def shown_source(registry: Registry, source: dict[str, Any]) -> dict[str, Any]:
     """Without the secrets in its URLs, or in the settings that its adapter declares as `SecretStr`."""
-    settings = {key: value for key, value in source.items() if key != "adapter"}
-    masked = (
-        registry.adapters[source["adapter"]]
-        .settings.model_validate(settings)
-        .model_dump(mode="json", by_alias=True)
-    )
+    adapter = registry.adapters[source["adapter"]]
+    settings = own_settings(adapter, source)
+    if awaits_values(adapter, source):
+        fields = adapter.settings.model_fields.items()
+        masked = {field.alias or name: HIDDEN for name, field in fields if _may_be_secret(field.annotation)}
+    else:
+        masked = adapter.settings.model_validate(settings).model_dump(mode="json", by_alias=True)
     shown: dict[str, Any] = hide_secrets({key: masked.get(key, value) for key, value in source.items()})
     return shown
+
+
+def _may_be_secret(annotation: Any) -> bool:
+    return "Secret" in str(annotation) or hasattr(annotation, "model_fields")
+
+
+def with_kept_secrets(registry: Registry, document: Any, shown: Any, whole: dict[str, Any]) -> Any:
+    """A document that was read from the API, with its secrets back in the settings that are as `shown`.
+
+    They do not follow an edit to another host.
+    """
+    sent = document.get("source") if isinstance(document, dict) else None
+    if not (isinstance(sent, dict) and isinstance(shown, dict) and sent.get("adapter") == shown["adapter"]):
+        return document
+    kept = sent | {key: whole[key] for key in sent if key in shown and sent[key] == shown[key]}
+    if adapter := registry.adapters.get(shown["adapter"]):
+        # A source with a mistake is refused when it is checked.
+        with suppress(Invalid):
+            if _destination(adapter, kept) != _destination(adapter, whole):
+                return document
+    return document | {"source": kept}
+
+
+def _destination(adapter: Adapter, source: dict[str, Any]) -> object:
+    if awaits_values(adapter, source):
+        return source
+    return host_of(adapter, validate(adapter.settings, own_settings(adapter, source)))
 
 
 async def hold_sources(connection: AsyncConnection) -> None:
@@ -61,7 +94,8 @@ async def save_source(
 ) -> int:
     """Create the source, or update `stored` and every job that names it. The caller holds `lock_sources`."""
     name, adapter = spec.name, backend.registry.adapters[settings["adapter"]]
-    records = adapter.is_live
+    records, owner_id = adapter.is_live, stored.owner_id if stored else owner_id
+    await claim_credential(await driver_of(connection), backend, Intake(settings, None), owner_id)
     values = {
         "name": name,
         "source": shown_source(backend.registry, settings),

@@ -24,3 +24,12 @@ class SourceCalls(Calls):
 
     def delete_source(self, source_id: str) -> None:
         self._api.call("DELETE", path_of("sources", source_id))
+
+    def test_source(self, source: str | Json) -> Json:
+        """Connect to a stored source, by its id, or to the `source` of a document. See `ok` in the answer."""
+        if isinstance(source, str):
+            return self._api.call("POST", path_of("sources", source, "test"))
+        return self._api.call("POST", "/sources/test", source)
+
+    def test_job_source(self, job_id: str) -> Json:
+        return self._api.call("POST", path_of("jobs", job_id, "test"))

@@ -8,15 +8,21 @@ from sqlalchemy import Row
 from tidemill import TidemillError
 from tidemill.adapters import Source
 from tidemill_api.context import User
+from tidemill_api.credentials.unsaved import split_unsaved
 from tidemill_api.differences import Difference, changed_secrets, compare
 from tidemill_api.jobs import repository, service
 from tidemill_api.jobs.models import Forecast, JobPreview
 from tidemill_api.runs.repository import last_runs
-from tidemill_common.access.redaction import hide_secrets, redact
+from tidemill_api.sources.service import name_in
+from tidemill_common.access.redaction import hide_secrets
 from tidemill_common.backend import Backend
+from tidemill_common.failures import storable
 from tidemill_common.jobs.arming import next_fire
+from tidemill_common.jobs.credentials import find_credential
 from tidemill_common.jobs.intake import Intake
+from tidemill_common.jobs.opening import meet_server
 from tidemill_common.jobs.saving import Draft
+from tidemill_common.jobs.signing_in import hide_values
 from tidemill_common.jobs.source_state import load_source_state
 from tidemill_common.rules.summary import summarize_rule
 from tidemill_common.tasks.admission import Identity, find_seen, identify
@@ -26,12 +32,13 @@ LISTING_SECONDS = 20
 
 
 async def preview_job(backend: Backend, caller: User, document: object) -> JobPreview:
-    job = await service.check(backend, document)
+    document, unsaved = split_unsaved(document)
     async with backend.database.begin() as connection:
-        stored = await repository.stored_job_named(connection, caller, job.spec.name)
+        stored = await repository.stored_job_named(connection, caller, name_in(document))
         version = stored and await repository.stored_version(connection, stored.pipeline_version_id)
         has_run = bool(stored and await last_runs(connection, [stored.id]))
-    draft = await service.reachable_draft(backend, job, caller, stored)
+    job = await service.check(backend, service.as_meant(backend, document, stored))
+    draft = await service.reachable_draft(backend, job, caller, stored, unsaved)
     action: Literal["create", "update", "unchanged"] = "create"
     differences = []
     if stored and not service.is_free(stored, caller):
@@ -48,9 +55,7 @@ async def preview_job(backend: Backend, caller: User, document: object) -> JobPr
         paused=paused,
         next_fire_at=None if paused else next_fire(draft.spec, draft.made_at),
         has_run=has_run,
-        items=None
-        if not draft.intake.lists_items(backend.registry)
-        else await _forecast(backend, stored.id if stored else None, draft.intake),
+        items=await _forecast(backend, stored, draft.intake, stored.owner_id if stored else caller.id),
     )
 
 
@@ -73,16 +78,25 @@ def _by_name(plan: dict[str, Any]) -> dict[str, Any]:
     return {node["name"]: node for node in plan["nodes"]}
 
 
-async def _forecast(backend: Backend, job_id: int | None, intake: Intake) -> Forecast:
-    pool, state = backend.database.pool, dict[str, Any]()
-    if job_id:
-        async with pool.acquire() as connection:
+async def _forecast(
+    backend: Backend, stored: Row[Any] | None, intake: Intake, owner_id: int
+) -> Forecast | None:
+    if not intake.lists_items(backend.registry):
+        return None
+    pool, state, job_id = backend.database.pool, dict[str, Any](), stored.id if stored else None
+    async with pool.acquire() as connection:
+        credential = await find_credential(connection, backend, intake, owner_id, saved=True)
+        if job_id:
             state, _ = await load_source_state(connection, backend.vault, job_id, intake)
+    # Sending it would have to bind it to this host, and a preview stores nothing.
+    if credential and not credential.host and credential.name not in intake.credentials:
+        return None
     unseen: set[Identity] = set()
-    source, guard = intake.open(backend.registry, backend.settings)
+    source, guard = intake.open(backend.registry, backend.settings, credential)
     limit, problem = asyncio.timeout(LISTING_SECONDS), None
     try:
         async with limit:
+            await meet_server(source, state, kept=False)
             async for entries in intake.batches(cast(Source, source).entries(state, refresh=True)):
                 async with pool.acquire() as connection:
                     identities, _ = await identify(connection, job_id, entries)
@@ -95,4 +109,4 @@ async def _forecast(backend: Backend, job_id: int | None, intake: Intake) -> For
             problem = str(error) if isinstance(error, TidemillError) else f"{type(error).__name__}: {error}"
     finally:
         await guard.close()
-    return Forecast(count=len(unseen), error=problem and redact(problem).encode(errors="replace").decode())
+    return Forecast(count=len(unseen), error=problem and storable(hide_values(problem, credential)))

@@ -2,19 +2,26 @@
 
 import os
 
+from pydantic import SecretStr
+
 from tidemill import Reach, SetupError
 from tidemill_common.access.guard import Guard
 from tidemill_common.access.redaction import HIDDEN, hide_secrets, named_secrets, redact
 from tidemill_common.backend import Backend
 from tidemill_common.errors import Invalid, Mistake
+from tidemill_common.jobs.credential_spec import CredentialSpec
+from tidemill_common.jobs.credentials import check_signs_in, find_credential
 from tidemill_common.jobs.intake import Intake
 from tidemill_common.pipelines.plan import Plan
 
 _RELATIVE = "Give the whole path, beginning with /. The server cannot tell where yours starts."
+_MASKED = str(SecretStr(HIDDEN))
 _REDACTED = f"This has {HIDDEN} in place of a secret. Write the whole value out."
 
 
-async def check_source_reach(backend: Backend, intake: Intake) -> None:
+async def check_source_reach(backend: Backend, intake: Intake, owner_id: int, *, saved: bool = False) -> None:
+    """`saved` is for a stored source, whose credential has been found to be its owner's."""
+
     def mistake(value: str, message: str) -> Invalid:
         keys = [
             key for key, setting in intake.source.items() if isinstance(setting, str) and value in setting
@@ -22,8 +29,16 @@ async def check_source_reach(backend: Backend, intake: Intake) -> None:
         keys.sort(key=lambda key: intake.source[key] != value)
         return Invalid(Mistake(("source", *keys[:1]), message))
 
+    for key, value in intake.source.items():
+        if value == _MASKED or HIDDEN in named_secrets({key: value}):
+            raise Invalid(Mistake(("source", key), _REDACTED))
+    credential: CredentialSpec | None = None
+    if intake.source["adapter"] in backend.registry.adapters:
+        async with backend.database.connection() as connection:
+            credential = await find_credential(connection, backend, intake, owner_id, saved=saved)
+        check_signs_in(backend, intake.source, credential)
     try:
-        source, guard = intake.open(backend.registry, backend.settings)
+        source, guard = intake.open(backend.registry, backend.settings, credential)
     except SetupError as error:
         raise Invalid(Mistake(("source",), redact(str(error)))) from None
     try:

@@ -24,7 +24,6 @@ from tidemill_common.jobs.arming import lock_job, mark_deleted, set_paused
 from tidemill_common.jobs.checking import CheckedJob, check_job
 from tidemill_common.jobs.health import warnings_of
 from tidemill_common.jobs.intake import Intake
-from tidemill_common.jobs.intake import Intake
 from tidemill_common.jobs.opening import selected_sources
 from tidemill_common.jobs.saving import Draft, draft_job, lock_job_named, pin_job, save_job
 from tidemill_common.jobs.sources import with_kept_secrets

@@ -8,8 +8,8 @@ from tidemill_api.authorization import Caller
 from tidemill_api.context import Shared, Transaction
 from tidemill_api.inputs import Body, Text, takes
 from tidemill_api.queries import Paged
-from tidemill_api.sources import repository, service
-from tidemill_api.sources.models import Source, SourcePreview
+from tidemill_api.sources import connecting, repository, service
+from tidemill_api.sources.models import ConnectionTest, Source, SourcePreview, SourceToTest
 from tidemill_common.jobs.sources import lock_sources
 from tidemill_common.jobs.spec import SourceSpec
 
@@ -28,6 +28,24 @@ async def create_source(body: Body, caller: Caller, backend: Shared) -> Source:
 async def preview_source(body: Body, caller: Caller, backend: Shared) -> SourcePreview:
     """What saving this source would change. It stores nothing."""
     return await service.preview(backend, caller, body)
+
+
+@router.post("/sources/test", openapi_extra=takes(SourceToTest))
+async def test_unsaved_source(body: Body, caller: Caller, backend: Shared) -> ConnectionTest:
+    """Connect to a source as it is written. 200 whether or not that works; 422 for a mistake in it."""
+    return await connecting.test_document(backend, caller, body)
+
+
+@router.post("/sources/{source_id}/test")
+async def test_source(source_id: str, caller: Caller, backend: Shared) -> ConnectionTest:
+    """Connect to it, and take its first item, list its tables or hear its stream. Nothing is copied."""
+    return await connecting.test_stored(backend, caller, source_id)
+
+
+@router.post("/jobs/{job_id}/test")
+async def test_job_source(job_id: str, caller: Caller, backend: Shared) -> ConnectionTest:
+    """Connect to the job's source, or to each of its `sources`. 409 for a job that runs on events."""
+    return await connecting.test_job(backend, caller, job_id)
 
 
 @router.get("/sources")

@@ -1,27 +1,32 @@
 """Checking and saving stored sources for a caller."""
 
+from contextlib import suppress
 from typing import Any
 
 from sqlalchemy import Row
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from tidemill_api.context import User
+from tidemill_api.credentials.unsaved import Unsaved, split_unsaved
 from tidemill_api.differences import changed_secrets, compare
 from tidemill_api.jobs.reach import check_source_reach
 from tidemill_api.sources import repository
 from tidemill_api.sources.models import SourcePreview
 from tidemill_common.backend import Backend
+from tidemill_common.catalog.names import checked_name
 from tidemill_common.errors import Conflict
 from tidemill_common.jobs.checking import check_source
 from tidemill_common.jobs.intake import Intake
-from tidemill_common.jobs.sources import lock_sources, save_source, shown_source
+from tidemill_common.jobs.sources import lock_sources, save_source, shown_source, with_kept_secrets
+from tidemill_common.jobs.spec import SourceSpec
 
 
 async def preview(backend: Backend, caller: User, document: object) -> SourcePreview:
-    spec = check_source(document, backend.registry)
+    document, unsaved = split_unsaved(document)
     async with backend.database.begin() as connection:
-        stored = await repository.stored_source_named(connection, caller, spec.name)
-    settings = await _reachable_settings(backend, spec.source, stored)
+        stored = await repository.stored_source_named(connection, caller, name_in(document))
+    spec = await _reachable(backend, caller, document, stored, unsaved)
+    settings = spec.source
     if not stored:
         return SourcePreview(action="create", id=None, name=spec.name, differences=[])
     shown = shown_source(backend.registry, settings)
@@ -39,9 +44,8 @@ async def save(backend: Backend, caller: User, document: object, source_id: str 
     """Create it, or update the one with this id."""
     async with backend.database.begin() as connection:
         stored = await _stored(connection, caller, source_id)
-    spec = check_source(document, backend.registry)
     # It may wait on a name server, so it comes before the lock.
-    settings = await _reachable_settings(backend, spec.source, stored)
+    spec = await _reachable(backend, caller, document, stored, {})
     async with backend.database.begin() as connection:
         await lock_sources(connection)
         stored = await _stored(connection, caller, source_id)
@@ -50,7 +54,7 @@ async def save(backend: Backend, caller: User, document: object, source_id: str 
             raise Conflict(
                 f"There is already a source named {spec.name!r}. Update it, or choose another name."
             )
-        return await save_source(connection, backend, spec, settings, caller.id, stored)
+        return await save_source(connection, backend, spec, spec.source, caller.id, stored)
 
 
 async def _stored(connection: AsyncConnection, caller: User, source_id: str | None) -> Row[Any] | None:
@@ -60,11 +64,22 @@ async def _stored(connection: AsyncConnection, caller: User, source_id: str | No
     return await repository.stored_source_named(connection, caller, found["name"])
 
 
-async def _reachable_settings(
-    backend: Backend, settings: dict[str, Any], stored: Row[Any] | None
-) -> dict[str, Any]:
-    if stored and settings == stored.source:
-        # Read from the API and sent back, with its secrets hidden.
-        settings = backend.vault.decrypt(stored.secret)
-    await check_source_reach(backend, Intake(settings, None))
-    return settings
+def name_in(document: object) -> str:
+    """The name of a document that is not checked yet, or else empty."""
+    if isinstance(document, dict) and isinstance(name := document.get("name"), str):
+        with suppress(ValueError):
+            return checked_name(name)
+    return ""
+
+
+async def _reachable(
+    backend: Backend, caller: User, document: object, stored: Row[Any] | None, unsaved: Unsaved
+) -> SourceSpec:
+    if stored:
+        document = with_kept_secrets(
+            backend.registry, document, stored.source, backend.vault.decrypt(stored.secret)
+        )
+    spec = check_source(document, backend.registry)
+    intake = Intake(spec.source, None, credentials=unsaved)
+    await check_source_reach(backend, intake, stored.owner_id if stored else caller.id)
+    return spec

@@ -50,6 +50,8 @@ class JobToRun:
     file: JobFile | None = None
     # The sources that its file declares, for a job that takes `sources`.
     declared: list[dict[str, Any]] = field(default_factory=list)
+    # Those that its file declares, by name. They count for this run, and replace no stored one.
+    credentials: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)
 
 
 @dataclass
@@ -93,7 +95,7 @@ async def _run_all(
         for to_run, its_out in zip(jobs, _outs(jobs, out), strict=True):
             job = to_run.checked
             try:
-                local_job, local = await _store(backend, job, to_run.declared)
+                local_job, local = await _store(backend, to_run)
             except Invalid as error:
                 raise to_run.file.located(error.mistakes) if to_run.file else error from None
             if job.spec.when:
@@ -130,13 +132,15 @@ def _outs(jobs: list[JobToRun], out: Path | None) -> list[Path | None]:
     return [out / places[folders.index(job.checked.spec.folder)] for job in jobs]
 
 
-async def _store(backend: Backend, job: CheckedJob, declared: list[dict[str, Any]]) -> tuple[LocalJob, Local]:
-    admin_id = await ensure_admin(backend.database)
+async def _store(backend: Backend, to_run: JobToRun) -> tuple[LocalJob, Local]:
+    job, admin_id = to_run.checked, await ensure_admin(backend.database)
     async with backend.database.begin() as connection:
         stored = await lock_job_named(connection, job.spec.name)
         draft = await draft_job(connection, backend, job, admin_id, stored)
         if job.spec.sources:
-            draft = replace(draft, intake=replace(draft.intake, declared=declared))
+            draft = replace(draft, intake=replace(draft.intake, declared=to_run.declared))
+        draft = draft.with_credentials(to_run.credentials)
+        await draft.claim_credential(connection, backend, admin_id)
         pin = await pin_job(connection, backend.vault, draft, admin_id, stored)
         # A job that a server keeps stays as it was applied. The file counts for this run alone.
         if stored and stored.applied:

@@ -12,6 +12,7 @@ from tidemill_common.database.connections import Connection
 from tidemill_common.failures import storable
 from tidemill_common.jobs.health import note_missed
 from tidemill_common.jobs.locked import lock_jobs
+from tidemill_common.jobs.signing_in import hide_values
 from tidemill_common.loops import background, repeat
 from tidemill_common.runs.starting import mark_running
 from tidemill_common.runs.state import Ending, RunState
@@ -44,7 +45,7 @@ class Recorder(IngestRunner):
             return Done(lease)
         await self._ledger.in_turn(lease, self._begin)
         self._warm(run.plan)
-        with self._sources.use(run) as opened:
+        async with self._sources.use(run) as opened:
             recording = Recording(run.window.start, run.window.end, opened.intake.stretch_length)
             if position:
                 recording.start, recording.bookmark = (
@@ -103,7 +104,7 @@ class Recorder(IngestRunner):
                     file = await self._backend.blobs.put(piece, attempt.scratch)
                     await self._ledger.in_turn(lease, partial(self._add_piece, lease, happening, file))
                 elif isinstance(happening, Gap):
-                    cause = storable(happening.cause)
+                    cause = storable(hide_values(happening.cause, opened.credential))
                     await self._ledger.in_turn(
                         lease, partial(self._save_gap, lease, replace(happening, cause=cause))
                     )

@@ -1,4 +1,4 @@
-"""`tidemill apply`: every job and source of every file is checked before any is saved."""
+"""`tidemill apply`: every job, source and credential of every file is checked before any is saved."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from tidemill_cli.commands.client.connecting import connect
 from tidemill_cli.commands.client.output import cell, instant
 from tidemill_cli.terminal import counted, say
 from tidemill_common.errors import Mistake
-from tidemill_common.jobs.job_file import InvalidFile, JobFile, read_job_file
+from tidemill_common.jobs.job_file import KINDS, InvalidFile, JobFile, read_job_file
 
 # Each preview lists a source, which may be slow.
 _PREVIEWS_AT_ONCE = 4
@@ -25,8 +25,8 @@ def apply_files(paths: list[Path], *, dry_run: bool) -> None:
         previews = _check(connection.client, jobs, faults)
         for job, preview in zip(jobs, previews, strict=True):
             saved = preview if dry_run else preview | _save(connection.client, job, preview)
-            _report_changes(saved, "source" if job.is_source else "job", dry_run)
-            if not job.is_source:
+            _report_changes(saved, job.kind, dry_run)
+            if job.kind == "job":
                 _report_outlook(saved)
         if dry_run:
             say("Nothing was changed: this was a dry run.")
@@ -38,50 +38,60 @@ def _read(paths: list[Path]) -> tuple[list[JobFile], list[InvalidFile]]:
     jobs, faults = [], []
     for path in {os.path.realpath(path): path for path in paths}.values():
         try:
-            jobs += read_job_file(path)
+            jobs += read_job_file(path, os.environ)
         except InvalidFile as fault:
             faults.append(fault)
-    return sorted(jobs, key=lambda file: not file.is_source), faults
+    return sorted(jobs, key=lambda file: file.rank), faults
 
 
 def _check(client: Client, files: list[JobFile], faults: list[InvalidFile]) -> list[Json]:
-    """`files` has the sources first."""
+    """`files` is in the order of `KINDS`."""
     # A job that names one of these is checked with it written out, since the server does not have it yet.
     unsaved: dict[str, Json] = {}
+    # Likewise, each of these goes with the preview of a source that names it.
+    credentials: dict[str, Json] = {}
 
     def preview(file: JobFile) -> Json | InvalidFile:
         try:
+            if file.kind == "credential":
+                return client.preview_credential(file.document)
             if file.is_source:
-                return client.preview_source(file.document)
+                return client.preview_source(_bringing(file.document, credentials))
             written_out = file.with_source_from(unsaved)
-            answer = client.preview_job(written_out)
+            answer = client.preview_job(_bringing(written_out, credentials))
             return answer if written_out is file.document else answer | _as_naming(client, file, answer)
         except ApiError as error:
             return located(file, error)
 
     previews = []
-    first_named: dict[tuple[bool, str], JobFile] = {}
+    first_named: dict[tuple[str, str], JobFile] = {}
     with ThreadPoolExecutor(_PREVIEWS_AT_ONCE) as threads:
-        for is_source in (True, False):
-            some = [file for file in files if file.is_source == is_source]
+        for kind in KINDS:
+            some = [file for file in files if file.kind == kind]
             for file, answer in zip(some, threads.map(preview, some), strict=True):
                 if isinstance(answer, InvalidFile):
                     faults.append(answer)
-                elif (first := first_named.setdefault((is_source, answer["name"]), file)) is not file:
-                    message = (
-                        f"A {'source' if is_source else 'job'} in {first.path} has this name too. Rename one."
-                    )
+                elif (first := first_named.setdefault((kind, answer["name"]), file)) is not file:
+                    message = f"A {kind} in {first.path} has this name too. Rename one."
                     faults.append(file.located([Mistake(("name",), message)]))
                 else:
                     previews.append(answer)
-                    if is_source and answer["action"] != "unchanged":
+                    if kind == "source" and answer["action"] != "unchanged":
                         unsaved[answer["name"]] = file.document["source"]
-            # The jobs of a faulty source would only repeat its fault.
-            if any(file.is_source for file in files) and faults:
+                    elif kind == "credential" and answer["action"] != "unchanged":
+                        credentials[answer["name"]] = file.document | {"host": answer["host"]}
+            # What names a faulty source or credential would only repeat its fault.
+            if some and faults:
                 break
     if faults:
         raise _refusal(faults)
     return previews
+
+
+def _bringing(document: Json, credentials: dict[str, Json]) -> Json:
+    source = document.get("source")
+    named = str(source.get("credential")).strip() if isinstance(source, dict) else None
+    return document | {"credentials": [credentials[named]]} if named in credentials else document
 
 
 def _as_naming(client: Client, job: JobFile, preview: Json) -> Json:
@@ -96,11 +106,11 @@ def _as_naming(client: Client, job: JobFile, preview: Json) -> Json:
 
 
 def _save(client: Client, file: JobFile, preview: Json) -> Json:
-    create, update = (
-        (client.create_source, client.update_source)
-        if file.is_source
-        else (client.create_job, client.update_job)
-    )
+    create, update = {
+        "credential": (client.create_credential, client.update_credential),
+        "source": (client.create_source, client.update_source),
+        "job": (client.create_job, client.update_job),
+    }[file.kind]
     try:
         if preview["action"] == "create":
             return create(file.document)

@@ -17,7 +17,7 @@ from tidemill_cli.commands.client.output import (
 from tidemill_cli.terminal import say
 
 app = typer.Typer()
-sources = group(app, "sources", "List, show and delete stored sources.")
+sources = group(app, "sources", "List, show, test and delete stored sources.")
 
 SourceName = Annotated[str, typer.Argument(metavar="SOURCE", help="Its name or id.")]
 
@@ -41,6 +41,26 @@ def show(source: SourceName, as_json: AsJson = False) -> None:
     else:
         print_fields({"Source": f"{found['name']} (id {found['id']})", "Settings": found["source"]})
         print_section(found["jobs"], JOB_COLUMNS)
+
+
+@sources.command("test")
+def try_source(
+    named: Annotated[str, typer.Argument(metavar="NAME|FILE", help="A stored source, a job, or a file.")],
+    as_json: AsJson = False,
+) -> None:
+    """Connect to a source, and exit 0 only if that works. Nothing is copied."""
+    from tidemill_cli.commands.client.source_testing import test_named
+
+    with api() as client:
+        tests = test_named(client, named)
+    if as_json:
+        print_json(tests)
+    for each in [] if as_json else tests:
+        say(f"{cell(each['name'])}: {'ok' if each['ok'] else 'failed'}. {cell(each['message'])}")
+        for name in each["seen"]:
+            say(f"  {cell(name)}")
+    if not all(each["ok"] for each in tests):
+        raise typer.Exit(1)
 
 
 @sources.command()

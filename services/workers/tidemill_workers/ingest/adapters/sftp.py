@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field, field_validator
 
-from tidemill import Entry, File, Reach, SourceContext, adapter
+from tidemill import Entry, File, Reach, SetupError, SourceContext, adapter
 from tidemill_common.access.guard import literal_address
 from tidemill_workers.ingest.adapters.fields import Login, Pattern, Secret, SourceSettings
 from tidemill_workers.ingest.adapters.remote import fetch_file, list_entries
@@ -71,6 +71,19 @@ class SftpSource:
 
     def reach(self) -> Reach:
         return Reach(hosts=(self._settings.host,))
+
+    async def meet_server(self, state: dict[str, Any], *, kept: bool) -> bool:
+        """An unknown key is trusted only where it is remembered, or each run would trust whoever answers."""
+        if self._trusted_key(state):
+            return False
+        offered = await self._link.offered_key()
+        if not kept:
+            raise SetupError(
+                f"The host key of {self._place} is not known yet, so nothing was sent to it. "
+                f'If its owner confirms the key that it offers, add to the source: host_key: "{offered}"'
+            )
+        state.update(server=self._place, host_key=offered)
+        return True
 
     async def entries(self, state: dict[str, Any], *, refresh: bool) -> AsyncIterator[Entry]:
         settings = self._settings

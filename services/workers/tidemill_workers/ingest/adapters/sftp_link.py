@@ -56,6 +56,20 @@ class Link:
             if not shared.users:
                 shared.close()
 
+    async def offered_key(self) -> str:
+        """The server's public key, learnt without signing in."""
+        address = await asyncio.to_thread(self._context.address_of, self._settings.host)
+        options = asyncssh.SSHClientConnectionOptions(config=None, client_keys=None, agent_path=None)
+        try:
+            async with asyncio.timeout(CONNECT_SECONDS):
+                key = await asyncssh.get_server_host_key(
+                    address, self._settings.port, config=None, options=options
+                )
+        except (asyncssh.Error, OSError) as error:
+            raise self._refusal(error, None) from None
+        assert key is not None
+        return key.export_public_key().decode().strip()
+
     async def _open(self, host_key: str | None) -> SftpFiles:
         settings = self._settings
         if missing := settings.missing_credential():

@@ -1,0 +1,69 @@
+"""Finding the credential that a source names, and binding it to its host."""
+
+from typing import Any
+
+from tidemill_common.backend import Backend
+from tidemill_common.database.connections import Connection
+from tidemill_common.jobs.credential_spec import CredentialSpec
+from tidemill_common.jobs.intake import Intake
+from tidemill_common.jobs.signing_in import check_complete, credential_name, host_of, refusal, settings_of
+from tidemill_common.validation import shown
+
+
+def stored_credential(backend: Backend, name: str, host: str | None, secret: bytes) -> CredentialSpec:
+    return CredentialSpec.model_construct(name=name, host=host, values=backend.vault.decrypt(secret))
+
+
+async def find_credential(
+    connection: Connection, backend: Backend, intake: Intake, owner_id: int, *, saved: bool = False
+) -> CredentialSpec | None:
+    """The one that the source names, as it is now, or `Invalid`.
+
+    A source is saved only with its owner's credential. Once `saved`, an admin's job may read it as well.
+    """
+    name = credential_name(backend.registry.adapters.get(intake.source["adapter"]), intake.source)
+    if name is None:
+        return None
+    if name in intake.credentials:
+        return CredentialSpec.model_construct(**intake.credentials[name])
+    found = await connection.fetchrow(
+        """SELECT name, host, secret FROM credentials
+           WHERE name = $1 AND (owner_id = $2 OR ($3 AND (SELECT admin FROM users WHERE id = $2)))""",
+        name,
+        owner_id,
+        saved,
+    )
+    if not found:
+        fix = (
+            "Create it with `tidemill credentials create`, or apply its file. Another user's cannot be used."
+        )
+        raise refusal(f"There is no credential named {shown(name)}. {fix}")
+    return stored_credential(backend, *found)
+
+
+async def bound_credential(
+    connection: Connection, backend: Backend, intake: Intake, owner_id: int, *, saved: bool = False
+) -> CredentialSpec | None:
+    """As `find_credential`, for a use: one that has no host yet gets the source's."""
+    credential = await find_credential(connection, backend, intake, owner_id, saved=saved)
+    if not credential or credential.host or credential.name in intake.credentials:
+        return credential
+    adapter = backend.registry.adapters[intake.source["adapter"]]
+    await connection.execute(
+        "UPDATE credentials SET host = $2 WHERE name = $1 AND host IS NULL",
+        credential.name,
+        host_of(adapter, settings_of(adapter, intake.source, credential)),
+    )
+    # Another use may have come first.
+    return await find_credential(connection, backend, intake, owner_id, saved=saved)
+
+
+async def claim_credential(connection: Connection, backend: Backend, intake: Intake, owner_id: int) -> None:
+    """In the transaction that saves a source or a job, which holds the sources' lock against a deletion."""
+    if intake.source.get("adapter") in backend.registry.adapters:
+        check_signs_in(backend, intake.source, await bound_credential(connection, backend, intake, owner_id))
+
+
+def check_signs_in(backend: Backend, source: dict[str, Any], credential: CredentialSpec | None) -> None:
+    settings = settings_of(backend.registry.adapters[source["adapter"]], source, credential)
+    check_complete(settings, credential)
