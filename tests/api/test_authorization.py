@@ -3,7 +3,13 @@ import pytest
 from tests.support.api import mistakes, one_of_each, operations, problem, running_api
 from tidemill import ApiError
 
-ADMIN_ONLY = {("GET", "/v1/users"), ("POST", "/v1/users"), ("PATCH", "/v1/users/{user_id}")}
+ADMIN_ONLY = {
+    ("GET", "/v1/users"),
+    ("POST", "/v1/users"),
+    ("PATCH", "/v1/users/{user_id}"),
+    ("PATCH", "/v1/extractors/{name}"),
+    ("DELETE", "/v1/extractors/{name}"),
+}
 
 
 def test_every_route_refuses_a_missing_or_wrong_token_and_hides_from_strangers(working_api):

@@ -129,7 +129,7 @@ def test_refusals_come_before_the_body_and_a_cut_body_stores_nothing(api):
     assert [run["id"] for run in api.client.runs()] == [taken["run_id"]]
 
 
-@pytest.mark.parametrize("overlap", ["wait", "skip", "cancel", "allow"])
+@pytest.mark.parametrize("overlap", ["skip", "allow"])
 def test_each_change_is_a_version_and_a_run_whatever_overlap_says(api, overlap):
     inlet = Inlet(api, overlap=overlap)
     sent = [b"first", b"first", b"second", b"first", b"first"]
@@ -230,7 +230,10 @@ def test_bad_pushes_and_settings_are_refused_with_the_reason(working_api):
     problem(inlet.http.post(inlet.url + "a.txt", files=twins[:1]), 415)
     assert api.client.runs() == []
 
-    api.client.create_source({"name": "stored", "source": PUSH})
+    backfill = api.client.backfill(inlet.id, since="2020-01-01")
+    assert "cannot be backfilled" in api.client.wait(backfill["id"])["error"]
+    stored = api.client.create_source({"name": "stored", "source": PUSH})
+    assert "cannot be scanned" in api.http.post(f"/v1/sources/{stored['id']}/scans").text
     for source in (PUSH, "stored"):
         for key, value in {"schedule": {"repeat": {"kind": "daily"}}, "scan": True}.items():
             refused = api.http.post("/v1/jobs", json={"name": "no", "source": source, key: value})

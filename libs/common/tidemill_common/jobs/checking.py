@@ -105,7 +105,7 @@ def refreshing_of(spec: JobSpec, adapter: Adapter | None, settings: Settings) ->
     """What a job that makes snapshots needs for that. `adapter` is its one source's."""
     gives_tables = bool(spec.sources or (adapter and adapter.gives_tables))
     snapshot = spec.snapshot or Snapshotting()
-    faults = {
+    faults: dict[tuple[str, ...], object] = {
         ("scan",): spec.scan and adapter and adapter.is_live and "A stream has nothing to scan.",
         ("snapshot",): spec.snapshot
         and adapter
