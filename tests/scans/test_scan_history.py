@@ -208,7 +208,8 @@ def test_scans_belong_to_the_owner_of_the_source_whoever_makes_them(scanning):
         stranger.scans(run=run["id"])
 
 
-def test_a_stream_cannot_be_scanned(scanning):
-    source = scanning.store(scanning.folder({}))
+def test_a_push_or_a_stream_cannot_be_scanned(scanning):
+    source = scanning.store({"adapter": "push"})
+    assert "scan" in problem(scanning.api.http.post(f"/v1/sources/{source}/scans"), 409)["detail"]
     scanning.api.sql("""UPDATE sources SET source = '{"adapter": "stream"}', records = true""")
     assert "stream" in problem(scanning.api.http.post(f"/v1/sources/{source}/scans"), 409)["detail"]

@@ -1,10 +1,8 @@
 """Each source's line of scans. A stored source has one, whichever job scans it."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from tidemill import SetupError
-from tidemill_common.access.secrets import Vault
 from tidemill_common.database.connections import Connection
 from tidemill_common.jobs.opening import Selected
 from tidemill_common.tasks.pinned import PinnedRun
@@ -19,15 +17,9 @@ class History:
     source_id: int | None
     # The source's. Empty if its job writes it out.
     name: str
-    adapter: str
-    # For `Source.entries`, which changes it in place.
-    state: dict[str, Any]
-
-    def encrypted_state(self, vault: Vault) -> bytes:
-        return vault.encrypt({self.adapter: self.state})
 
 
-async def open_history(connection: Connection, vault: Vault, run: PinnedRun, source: Selected) -> History:
+async def open_history(connection: Connection, run: PinnedRun, source: Selected) -> History:
     if source.source_id:
         await connection.execute(
             """INSERT INTO scan_histories (owner_id, source_id)
@@ -47,15 +39,13 @@ async def open_history(connection: Connection, vault: Vault, run: PinnedRun, sou
         else ("h.job_id = $1 AND h.name = $2", [run.job_id, source.name])
     )
     row = await connection.fetchrow(
-        f"""SELECT h.id, h.owner_id, coalesce(s.name, h.name) AS name, h.source_state
+        f"""SELECT h.id, h.owner_id, h.source_id, coalesce(s.name, h.name)
             FROM scan_histories h LEFT JOIN sources s ON s.id = h.source_id WHERE {which}""",
         *values,
     )
     if not row:
         raise SetupError(DELETED)
-    adapter = source.intake.source["adapter"]
-    state = vault.decrypt(row["source_state"]).get(adapter, {}) if row["source_state"] else {}
-    return History(row["id"], row["owner_id"], source.source_id, row["name"], adapter, state)
+    return History(*row)
 
 
 async def has_scan(connection: Connection, history: History, run_id: int) -> bool:

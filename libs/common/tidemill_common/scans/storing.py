@@ -9,7 +9,6 @@ import orjson
 from asyncpg import Record
 
 from tidemill import SetupError
-from tidemill_common.access.secrets import Vault
 from tidemill_common.database.connections import Connection, columns
 from tidemill_common.scans.events import COUNTS, Changed, ScanEvents
 from tidemill_common.scans.histories import DELETED, History, has_scan
@@ -32,14 +31,10 @@ _DIFFERENCES = """
 """
 
 
-async def store_scan(
-    connection: Connection, vault: Vault, history: History, run: PinnedRun, listing: Listing
-) -> None:
+async def store_scan(connection: Connection, history: History, run: PinnedRun, listing: Listing) -> None:
     """Within a transaction. A run stores one scan of a source, however often this is called."""
     if not await connection.fetchval(
-        "UPDATE scan_histories SET source_state = $2 WHERE id = $1 RETURNING id",
-        history.id,
-        history.encrypted_state(vault),
+        "SELECT id FROM scan_histories WHERE id = $1 FOR NO KEY UPDATE", history.id
     ):
         raise SetupError(DELETED)
     if await has_scan(connection, history, run.id):

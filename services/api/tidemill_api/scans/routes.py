@@ -20,7 +20,7 @@ router = APIRouter(tags=["scans"])
 
 @router.post("/sources/{source_id}/scans", status_code=202)
 async def scan_source(source_id: str, caller: Caller, backend: Shared, key: IdempotencyKey = None) -> Run:
-    """Start a run that catalogs the source, and copies nothing. 409 for a stream."""
+    """Start a run that catalogs the source, and copies nothing. 409 for a stream or a push."""
     return Run.of(await read_run(backend, caller, await service.scan_now(backend, caller, source_id, key)))
 
 

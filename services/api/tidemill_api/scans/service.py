@@ -15,6 +15,7 @@ from tidemill_common.errors import Conflict
 from tidemill_common.jobs.checking import check_job
 from tidemill_common.jobs.saving import draft_job, lock_job_named, pin_job, save_job
 from tidemill_common.jobs.sources import hold_sources
+from tidemill_common.pushes import source as push
 from tidemill_common.runs.requests import run_now
 
 _ROOM_FOR_NUMBER = 10
@@ -27,6 +28,8 @@ async def scan_now(backend: Backend, caller: User, source_id: str, idempotency_k
         adapter = backend.registry.adapters.get(source["source"]["adapter"])
         if adapter and adapter.is_live:
             raise Conflict("This source is a stream, which has nothing to scan.")
+        if adapter and adapter.name == push.ADAPTER:
+            raise Conflict(push.NO_SCAN)
         job_id = await _job_for(connection, backend, source)
     return await run_now(backend, job_id, idempotency_key=idempotency_key)
 
@@ -41,7 +44,7 @@ async def _job_for(connection: AsyncConnection, backend: Backend, source: RowMap
         namesake = await lock_job_named(connection, name)
         if not namesake or (stored and namesake.id == stored.id):
             break
-    # By `sources`, it has no copy of the settings. By `source` in its document, it is no reason to keep them.
+    # Stored with `sources` and shown with `source`, so that it does not keep the source from being deleted.
     job = check_job(
         {"name": name, "sources": [source["name"]], "scan": True, "folder": "/"}, backend.registry
     )

@@ -16,7 +16,7 @@ from tidemill_common.jobs.intake import Intake
 from tidemill_common.jobs.opening import Selected, open_source, selected_sources
 from tidemill_common.runs.state import RunState, lock_runs
 from tidemill_common.scans.findings import report_scans
-from tidemill_common.scans.histories import History, has_scan, open_history
+from tidemill_common.scans.histories import has_scan, open_history
 from tidemill_common.scans.listing import Listing
 from tidemill_common.scans.storing import store_scan
 from tidemill_common.tables.sessions import open_session
@@ -70,20 +70,20 @@ class Scanner:
     async def _scan(self, selected: Selected) -> None:
         backend, run, lease = self.backend, self._run, self.attempt.lease
         async with backend.database.connection() as connection:
-            history = await open_history(connection, backend.vault, run, selected)
+            history = await open_history(connection, run, selected)
             if await has_scan(connection, history, run.id):
                 return
             now = await connection.fetchval("SELECT clock_timestamp()")
-        listing = await self._list(selected, history, now)
+        listing = await self._list(selected, now)
         self._unsettled |= listing.unsettled
         # The run is locked last, so that a large scan holds up no cancelling.
         async with backend.database.transaction(LONG_PATIENCE_SECONDS) as connection:
-            await store_scan(connection, backend.vault, history, run, listing)
+            await store_scan(connection, history, run, listing)
             await lock_runs(connection, {run.id: run})
             if not await still_held(connection, [lease]):
                 raise TidemillError("The task has lost its lease.")
 
-    async def _list(self, selected: Selected, history: History, now: datetime) -> Listing:
+    async def _list(self, selected: Selected, now: datetime) -> Listing:
         intake, scratch = selected.intake, self.attempt.scratch
         local = selected.is_declared and self.is_local(self._run, intake)
         async with open_source(self.backend, intake, self._run.owner_id, scratch, local=local) as source:
@@ -91,9 +91,7 @@ class Scanner:
             if listing.kind == "tables":
                 await _list_tables(cast(TableSource, source), listing)
             else:
-                async for entries in intake.batches(
-                    cast(Source, source).entries(history.state, refresh=True)
-                ):
+                async for entries in intake.batches(cast(Source, source).entries({}, refresh=True)):
                     listing.add_files(entries)
         return listing
 

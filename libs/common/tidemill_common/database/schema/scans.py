@@ -25,8 +25,6 @@ scan_histories = Table(
     # For a source that is not stored: its job, and the name that a job file gives it, or else empty.
     Column("job_id", BigInteger),
     Column("name", Text),
-    # What its adapter remembers, such as a server's key. Encrypted.
-    Column("source_state", LargeBinary),
     UniqueConstraint("job_id", "name"),
 )
 
