@@ -230,9 +230,12 @@ def test_bad_pushes_and_settings_are_refused_with_the_reason(working_api):
     problem(inlet.http.post(inlet.url + "a.txt", files=twins[:1]), 415)
     assert api.client.runs() == []
 
-    backfill = api.client.backfill(inlet.id, since="2020-01-01")
-    assert "cannot be backfilled" in api.client.wait(backfill["id"])["error"]
+    with pytest.raises(ApiError, match="cannot be backfilled"):
+        api.client.backfill(inlet.id, since="2020-01-01")
     stored = api.client.create_source({"name": "stored", "source": PUSH})
+    api.client.create_job({"name": "of the stored", "source": "stored"})
+    with pytest.raises(ApiError, match="Make another source"):
+        api.client.update_source(stored["id"], {"name": "stored", "source": api.folder_job()["source"]})
     assert "cannot be scanned" in api.http.post(f"/v1/sources/{stored['id']}/scans").text
     for source in (PUSH, "stored"):
         for key, value in {"schedule": {"repeat": {"kind": "daily"}}, "scan": True}.items():

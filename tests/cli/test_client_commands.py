@@ -230,7 +230,7 @@ def test_a_schedule_is_previewed_with_no_server(tidemill):
 
 def test_users_and_tokens(api, tidemill, monkeypatch):
     tidemill("users", "create", "reader")
-    assert tidemill("users", "list").out.splitlines()[2].split() == ["2", "user", "reader"]
+    assert tidemill("users", "list").out.splitlines()[2].split() == ["2", "editor", "reader"]
     monkeypatch.setenv("TIDEMILL_TOKEN", tidemill("tokens", "create", "laptop", "--user", "reader").out)
     assert "Only an admin" in tidemill("users", "list", status=1).err
     assert "Only an admin" in tidemill("tokens", "list", "--user", "admin", status=1).err

@@ -1,6 +1,5 @@
 """Stored sources, which many jobs may share by name."""
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -19,9 +18,11 @@ from tidemill_common.jobs.intake import Intake
 from tidemill_common.jobs.signing_in import awaits_values, host_of, own_settings
 from tidemill_common.jobs.spec import SourceSpec
 from tidemill_common.plugins import Registry
+from tidemill_common.pushes.source import is_push
 from tidemill_common.validation import shown, validate
 
 _SOURCES_LOCK = (2, 0)
+_NOWHERE = object()
 
 
 def shown_source(registry: Registry, source: dict[str, Any]) -> dict[str, Any]:
@@ -50,18 +51,20 @@ def with_kept_secrets(registry: Registry, document: Any, shown: Any, whole: dict
     if not (isinstance(sent, dict) and isinstance(shown, dict) and sent.get("adapter") == shown["adapter"]):
         return document
     kept = sent | {key: whole[key] for key in sent if key in shown and sent[key] == shown[key]}
-    if adapter := registry.adapters.get(shown["adapter"]):
-        # A source with a mistake is refused when it is checked.
-        with suppress(Invalid):
-            if _destination(adapter, kept) != _destination(adapter, whole):
-                return document
+    adapter = registry.adapters.get(shown["adapter"])
+    # A source with a mistake has no destination, and is refused for that mistake when it is checked.
+    if not adapter or _destination(adapter, kept) not in (_NOWHERE, _destination(adapter, whole)):
+        return document
     return document | {"source": kept}
 
 
 def _destination(adapter: Adapter, source: dict[str, Any]) -> object:
     if awaits_values(adapter, source):
         return source
-    return host_of(adapter, validate(adapter.settings, own_settings(adapter, source)))
+    try:
+        return host_of(adapter, validate(adapter.settings, own_settings(adapter, source)))
+    except Invalid:
+        return _NOWHERE
 
 
 async def hold_sources(connection: AsyncConnection) -> None:
@@ -113,9 +116,9 @@ async def save_source(
                 "Its jobs' schedules depend on whether it is a stream. Make another source for that."
             )
         was = backend.registry.adapters.get(stored.source["adapter"])
-        if was and was.gives_tables != adapter.gives_tables:
+        if (was and was.gives_tables != adapter.gives_tables) or is_push(stored.source) != is_push(settings):
             raise Conflict(
-                "Its jobs depend on whether it gives tables or files. Make another source for that."
+                "Its jobs depend on whether it gives tables, lists files or is pushed to. Make another source for that."
             )
         changes: dict[str, Any] = {"spec": job.spec | {"source": name}}
         if (intake := Intake.decrypt(backend.vault, job.intake)).source != settings:

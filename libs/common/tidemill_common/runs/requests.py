@@ -7,6 +7,7 @@ from tidemill_common.backend import Backend
 from tidemill_common.errors import Conflict, NotFound
 from tidemill_common.jobs.intake import Intake
 from tidemill_common.jobs.locked import lock_jobs
+from tidemill_common.pushes.source import NO_BACKFILL, is_push
 from tidemill_common.runs.adding import Pin, Request, add_runs, read_lines
 from tidemill_common.runs.kinds import Trigger
 from tidemill_common.runs.windows import Window, window_from_now
@@ -54,6 +55,8 @@ async def run_now(
             intake = Intake.decrypt(
                 backend.vault, await connection.fetchval("SELECT intake FROM jobs WHERE id = $1", job_id)
             )
+            if is_push(intake.source):
+                raise Conflict(NO_BACKFILL)
             if not intake.lists_items(backend.registry):
                 raise Conflict("Only a source of dated items can be backfilled. Run this job instead.")
         request = Request(job, trigger, idempotency_key or uuid4().hex, None, backfill, retry_of)

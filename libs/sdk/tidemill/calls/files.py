@@ -52,8 +52,8 @@ class FileCalls(Calls):
         ]
         with ExitStack() as stack:
             for name, content in files.items():
-                blocks = stack.enter_context(closing(_blocks(content, progress)))
-                parts.append(("file", (name, _Reader(blocks), "application/octet-stream")))
+                blocks = stack.enter_context(closing(blocks_of(content, progress)))
+                parts.append(("file", (name, BlockReader(blocks), "application/octet-stream")))
             stored: list[Json] = self._api.post_parts(path_of("datasets", dataset_id, "files"), parts)[
                 "items"
             ]
@@ -113,17 +113,17 @@ class FileCalls(Calls):
             return draft.replace(target)
 
 
-class _Reader:
+class BlockReader:
     """It states no length, so a file that changes meanwhile does not break the request."""
 
     def __init__(self, blocks: Iterator[bytes]) -> None:
-        self._blocks = blocks
+        self.blocks_of = blocks
 
     def read(self, _: int) -> bytes:
-        return next(self._blocks, b"")
+        return next(self.blocks_of, b"")
 
 
-def _blocks(content: Content, progress: Progress | None) -> Generator[bytes, None, None]:
+def blocks_of(content: Content, progress: Progress | None) -> Generator[bytes, None, None]:
     """A path is open only while it is being sent."""
     with ExitStack() as stack:
         if isinstance(content, str | Path):

@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
-from tidemill.calls.files import Content, Progress, _blocks, _Reader
+from tidemill.calls.files import BlockReader, Content, Progress, blocks_of
 from tidemill.errors import BadInput
 from tidemill.transport import Calls, Json, as_json, path_of
 
@@ -47,7 +47,7 @@ class PushCalls(Calls):
         ]
         with ExitStack() as stack:
             for name, content in files.items():
-                reader = _Reader(stack.enter_context(closing(_blocks(content, progress))))
+                reader = BlockReader(stack.enter_context(closing(blocks_of(content, progress))))
                 parts.append(("file", (name, reader, "application/octet-stream")))
             return self._api.post_parts(path_of("jobs", job_id, "push"), parts)
 

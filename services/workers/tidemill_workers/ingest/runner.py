@@ -7,7 +7,7 @@ from pathlib import Path
 
 import orjson
 
-from tidemill import BadInput, Entry, File, SetupError
+from tidemill import BadInput, Entry, File
 from tidemill.streams import LiveSource
 from tidemill_common.backend import Backend
 from tidemill_common.blobs.blobs import SMALL_BYTES, StoredFile, load_small
@@ -164,12 +164,10 @@ class IngestRunner:
             if edited or orjson.dumps(state) != state_before:
                 await save_source_state(connection, vault, run.job_id, intake, state)
 
-        if not push.is_push(intake.source):
-            listing = opened.listed_source.entries(state, refresh=refresh)
-        elif run.window:
-            raise SetupError(push.NO_BACKFILL)
-        else:
+        if push.is_push(intake.source):
             listing = push.unstored_entries(self._backend, run.job_id)
+        else:
+            listing = opened.listed_source.entries(state, refresh=refresh)
         async for entries in intake.batches(listing, run.window):
             await self._ledger.in_turn(lease, partial(admit, entries))
         # A backfill has passed over whatever lies outside its range.

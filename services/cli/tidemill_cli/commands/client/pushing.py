@@ -10,7 +10,7 @@ from tidemill_cli.commands.client.common import Json, job_id
 from tidemill_cli.commands.client.connecting import Connection, connect
 from tidemill_cli.commands.client.output import cell, print_json
 from tidemill_cli.commands.client.upload_progress import UploadProgress
-from tidemill_cli.commands.client.uploading import Target, _batches, _plan
+from tidemill_cli.commands.client.uploading import Target, in_batches, plan_upload
 from tidemill_cli.terminal import counted, say
 from tidemill_common.settings import load_settings
 
@@ -20,7 +20,7 @@ _ADDRESS = re.compile(r"(https?://.+)/v1/jobs/([0-9]+)/push/?")
 def push_paths(job: str, paths: list[Path], metadata: Json | None, *, wait: bool, as_json: bool) -> bool:
     """Whether every file was taken and, with `wait`, every run succeeded."""
     failures: list[str] = []
-    [target] = _plan(paths, "the job", failures)
+    [target] = plan_upload(paths, "the job", failures)
     with _connect_for(job) as (connection, its_id):
         files = _send(connection.client, its_id, target, metadata)
         runs = list(dict.fromkeys(file["run_id"] for file in files))
@@ -65,7 +65,7 @@ def _connect_for(job: str) -> Iterator[tuple[Connection, str]]:
 def _send(client: Client, its_id: str, target: Target, metadata: Json | None) -> list[Json]:
     files: list[Json] = []
     with UploadProgress(len(target.files), sum(file.size for file in target.files.values())) as progress:
-        for names in _batches(target):
+        for names in in_batches(target):
             batch = {name: target.files[name].path for name in names}
             try:
                 answer = client.push_files(

@@ -50,7 +50,7 @@ def upload_paths(
 ) -> bool:
     """Whether every file is now there."""
     failures: list[str] = []
-    targets = _plan(paths, dataset, failures)
+    targets = plan_upload(paths, dataset, failures)
     by_id = folder is None and dataset is not None and dataset.isascii() and dataset.isdigit()
     files = [file for target in targets for file in target.files.values()]
     with UploadProgress(len(files), sum(file.size for file in files)) as progress:
@@ -70,7 +70,7 @@ def upload_paths(
     return not failures
 
 
-def _plan(paths: list[Path], dataset: str | None, failures: list[str]) -> list[Target]:
+def plan_upload(paths: list[Path], dataset: str | None, failures: list[str]) -> list[Target]:
     targets: dict[str, Target] = {}
     for given in paths:
         top = Path(os.path.abspath(given))
@@ -130,7 +130,7 @@ class _Upload:
         try:
             list(threads.map(lambda target: self._find(target, folder, user_id), targets))
             sending = [
-                threads.submit(self._send, each, names) for each in targets for names in _batches(each)
+                threads.submit(self._send, each, names) for each in targets for names in in_batches(each)
             ]
             for batch in as_completed(sending):
                 batch.result()
@@ -195,7 +195,7 @@ class _Upload:
         self._progress.advance(0, size)
 
 
-def _batches(target: Target) -> Iterator[list[str]]:
+def in_batches(target: Target) -> Iterator[list[str]]:
     names: list[str] = []
     size = 0
     for name, file in target.files.items():
