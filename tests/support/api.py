@@ -116,10 +116,17 @@ def operations(api):
     ]
 
 
+def _version_of_a_table(api, client):
+    job = api.folder_job("classified table", {"t.csv": "a\nclassified\n"}, snapshot=True, pipeline=None)
+    [dataset] = client.datasets(run=api.run(job, client)["id"])
+    return client.versions(dataset["id"])[0]["id"]
+
+
 def one_of_each(api, client):
     """By the name of its path parameter, the id of one thing of each kind that the client's user owns."""
     run = api.run(api.folder_job("classified", {"classified.txt": "classified"}), client)
     [dataset] = client.datasets(run=run["id"])
+    client.set_mapping(dataset["id"], {"columns": ["classified"]})
     rule = client.create_job({"name": "classified rule", "when": {"event": "file.added"}})
     client.wait(client.run_job(rule["id"])["id"], timeout=60)
     [(preview_id,)] = api.sql(_PREVIEW, int(dataset["id"]))
@@ -132,10 +139,12 @@ def one_of_each(api, client):
         "group_id": client.groups(rule["id"])[0]["id"],
         "job_id": run["job_id"],
         "source_id": client.create_source({"name": "classified", "source": api.folder_job()["source"]})["id"],
+        "credential_id": client.create_credential({"name": "classified", "values": {"token": "t"}})["id"],
         "run_id": run["id"],
         "dataset_id": dataset["id"],
         "file_id": client.files(dataset["id"])[0]["id"],
         "metadata_id": client.add_metadata({"a": "classified"}, dataset=dataset["id"])["id"],
+        "version_id": _version_of_a_table(api, client),
         "result_id": client.dataset_results(dataset["id"])[0]["id"],
         "user_id": client.me()["id"],
         "token_id": client.create_token("classified")["id"],

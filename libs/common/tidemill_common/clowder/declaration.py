@@ -50,7 +50,7 @@ class Process(BaseModel):
                 if _asks_for(self.metadata, verb, on):
                     rules[f"metadata {verb}.{on}"] = {"event": f"metadata.{verb}", "on": on}
         if "dataset file.added" in rules:
-            # Both would fire on the same event.
+            # Its runs take the new file too.
             rules.pop("file", None)
         return rules
 
@@ -71,6 +71,8 @@ class Declaration(BaseModel):
     version: Words = ""
     description: Words = ""
     process: Annotated[Process, BeforeValidator(lambda process: process or {})] = Process()
+    # From its heartbeat: pyclowder 3.0.8 or later, which reads v2's lists of files as pages.
+    reads_pages: bool = True
 
     def as_engine(self, name: str) -> EngineSpec:
         return EngineSpec(

@@ -25,9 +25,9 @@ NODE = "extract"
 async def change_extractor(backend: Backend, name: str, *, forget: bool = False, **values: Any) -> None:
     """Set these columns, and bring its jobs into step."""
     async with backend.database.begin() as connection:
-        changed = update(extractors).where(extractors.c.name == name)
+        changed = update(extractors).where(extractors.c.name == name.replace("\0", "?"))
         extractor = (
-            await connection.execute(changed.values(name=name, **values).returning(extractors))
+            await connection.execute(changed.values(name=extractors.c.name, **values).returning(extractors))
         ).first()
         if not extractor:
             raise NotFound(

@@ -72,7 +72,7 @@ def _read(heartbeat: bytes) -> tuple[str, Declaration]:
             raise _refused(f"{shown(name)} is no name. Use up to 150 letters, digits, spaces and _.:+-")
     if _RESERVED_QUEUE.fullmatch(queue):
         raise _refused(f"The queue {shown(queue)} has another use. Give the extractor another name.")
-    return queue, declaration
+    return queue, declaration.model_copy(update={"reads_pages": "owner" in sent})
 
 
 def _refused(message: str) -> Invalid:

@@ -1,7 +1,8 @@
 """What each attempt has made in the catalog.
 
 A retry does not see what earlier attempts made. Where it makes the same again it takes that over, with no
-second event, and the rest is taken back when it ends.
+second event, and the rest is taken back when it ends. But once an attempt has deleted what it was given,
+its work may be the only copy, and all of it stays.
 """
 
 from typing import Literal
@@ -10,14 +11,17 @@ from tidemill_common.catalog.places import Origin, find_datasets
 from tidemill_common.catalog.removing import remove_dataset, remove_files, remove_records
 from tidemill_common.database.connections import Connection
 
-Kind = Literal["files", "metadata", "datasets", "folders"]
+Kind = Literal["files", "metadata", "datasets", "folders", "deletions"]
 
 
 def made_earlier(kind: Kind, extraction: str) -> str:
     """A query for the ids that other attempts at this extraction's task have made."""
     return f"""SELECT w.made_id FROM extractions own
         JOIN extractions other ON other.item_id = own.item_id AND other.node = own.node AND other.id <> own.id
-        JOIN extraction_writes w ON w.extraction_id = other.id AND w.kind = '{kind}' WHERE own.id = {extraction}"""
+        JOIN extraction_writes w ON w.extraction_id = other.id AND w.kind = '{kind}'
+        WHERE own.id = {extraction} AND NOT EXISTS (
+            SELECT FROM extractions e JOIN extraction_writes ON extraction_id = e.id AND kind = 'deletions'
+            WHERE e.item_id = own.item_id AND e.node = own.node)"""
 
 
 def made_by(kind: Kind, extraction: str) -> str:

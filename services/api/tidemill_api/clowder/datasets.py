@@ -1,5 +1,5 @@
 import orjson
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
 
 from tidemill_api.clowder.archive import zipped
@@ -46,25 +46,33 @@ async def get_dataset(dataset_id: str, grant: Granted) -> Json:
 
 @router.delete("/datasets/{dataset_id}")
 async def delete_dataset(dataset_id: str, grant: Granted) -> Json:
-    await changes.delete_dataset(
-        grant.backend.database, (await grant.dataset(dataset_id))["id"], grant.origin
-    )
+    found = (await grant.dataset(dataset_id))["id"]
+    await grant.note_deletion("datasets", found)
+    await changes.delete_dataset(grant.backend.database, found, grant.origin)
     return {**DONE, "deleted": dataset_id}
 
 
 @router.get("/datasets/{dataset_id}/files")
 @router.get("/datasets/{dataset_id}/listFiles")
 @router.get("/datasets/{dataset_id}/listAllFiles")
-async def list_files(dataset_id: str, grant: Granted) -> Response:
+async def list_files(dataset_id: str, request: Request, grant: Granted) -> Response:
     files = [describe_file(file) for file in await _files_of(grant, dataset_id)]
     page = {"metadata": {"total_count": len(files), "skip": 0, "limit": len(files)}, "data": files}
-    return Response(orjson.dumps(page if grant.is_v2 else files), media_type="application/json")
+    is_paged = grant.is_v2 and not await _is_early_pyclowder(grant, request)
+    return Response(orjson.dumps(page if is_paged else files), media_type="application/json")
 
 
 @router.get("/datasets/{dataset_id}/download")
 async def download_dataset(dataset_id: str, grant: Granted) -> Response:
     files = await _files_of(grant, dataset_id)
     return StreamingResponse(zipped(grant.backend.blobs, files), media_type="application/zip")
+
+
+async def _is_early_pyclowder(grant: Grant, request: Request) -> bool:
+    """Up to 3.0.7, it was written for a v2 API that had no pages."""
+    query = "SELECT info ->> 'reads_pages' = 'false' FROM extractors WHERE name = $1"
+    is_its_client = request.headers.get("user-agent", "").startswith("python-requests")
+    return is_its_client and bool(await grant.backend.database.pool.fetchval(query, grant.origin.engine))
 
 
 async def _files_of(grant: Grant, sent: str) -> list[Json]:

@@ -56,6 +56,7 @@ async def get_summary(file_id: str, grant: Granted) -> Json:
 async def delete_file(file_id: str, grant: Granted) -> Json:
     file = await grant.file(file_id)
     if file["exists"]:
+        await grant.note_deletion("files", file["id"])
         await changes.delete_file(grant.backend.database, file["id"], grant.origin)
     return {**DONE, "deleted": file_id}
 

@@ -13,7 +13,7 @@ from tidemill_api.context import Shared, Transaction, User
 from tidemill_api.datasets.repository import find_dataset
 from tidemill_api.files.download import download
 from tidemill_api.files.repository import find_file
-from tidemill_api.inputs import Body, Text, takes
+from tidemill_api.inputs import Body, takes
 from tidemill_api.metadata.routes import OfFolder
 from tidemill_api.queries import AnySelect, Paged, Paging, find
 from tidemill_api.runs.repository import find_run
@@ -54,7 +54,7 @@ async def list_extractors(connection: Transaction) -> Page[Extractor]:
 @router.patch(
     "/extractors/{name}", dependencies=[Depends(require_admin)], openapi_extra=takes(ExtractorChange)
 )
-async def update_extractor(name: Text, body: Body, caller: Caller, backend: Shared) -> Extractor:
+async def update_extractor(name: str, body: Body, caller: Caller, backend: Shared) -> Extractor:
     """Enabling it saves its `process` as jobs with `when`. Disabling deletes them, and cancels their runs."""
     values = validate(ExtractorChange, body).model_dump(exclude_none=True)
     if "enabled" in values:
@@ -67,7 +67,7 @@ async def update_extractor(name: Text, body: Body, caller: Caller, backend: Shar
 
 
 @router.delete("/extractors/{name}", status_code=204, dependencies=[Depends(require_admin)])
-async def delete_extractor(name: Text, backend: Shared) -> None:
+async def delete_extractor(name: str, backend: Shared) -> None:
     """Disable and forget it. Its next heartbeat registers it again."""
     await change_extractor(backend, name, forget=True)
 

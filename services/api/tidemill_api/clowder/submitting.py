@@ -25,6 +25,8 @@ from tidemill_common.validation import shown
 
 router = APIRouter()
 
+_OF_FILE = ("name", "media_type", "size", "digest")
+
 
 @router.post("/{holder}/{its_id}/extractions")
 async def submit_extraction(holder: Holder, its_id: str, sent: Sent, grant: Granted) -> Json:
@@ -32,13 +34,7 @@ async def submit_extraction(holder: Holder, its_id: str, sent: Sent, grant: Gran
     place = await place_of(grant, holder, its_id)
     files = [await grant.file(its_id)] if place.file_id else await grant.files_of(place.dataset_id)
     members = [
-        Member(
-            *(file[key] for key in ("name", "media_type", "size", "digest")),
-            None,
-            None,
-            file["id"],
-            file["dataset_id"],
-        )
+        Member(**{key: file[key] for key in _OF_FILE}, file_id=file["id"], dataset_id=place.dataset_id)
         for file in files
     ]
     label = files[0]["name"] if place.file_id else (await grant.dataset(its_id))["name"]
@@ -47,7 +43,7 @@ async def submit_extraction(holder: Holder, its_id: str, sent: Sent, grant: Gran
         raise Conflict(
             f"A submission to {name} has led to this one, and would repeat for ever. It was not made."
         )
-    cause = Cause(label, None, [*grant.origin.chain, job_id], {})
+    cause = Cause(label, {"type": f"{holder[:-1]}.submitted"}, [*grant.origin.chain, job_id], {})
     # The same for each attempt, so a retry submits nothing twice.
     key = hash_mark(f"{grant.origin.item_id} {grant.node} {holder} {its_id} {pin.pipeline_version_id}")
     trigger = f"{Trigger.EVENT}:{key.hex()}"

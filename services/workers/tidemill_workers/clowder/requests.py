@@ -76,43 +76,53 @@ async def _added_before(connection: Connection, lease: Lease, item: Item) -> lis
 
 def messages_for(extractor: Extractor, subject: Subject, options: Json) -> list[Json]:
     """Each lacks its `host`, `secretKey` and `jobid`."""
+    activity = subject.event["type"].partition(".")[2] if subject.event else "submitted"
     shared = {
         "parameters": options if extractor.parameters == "object" else orjson.dumps(options).decode(),
         "retry_count": _NO_RETRIES,
         "flags": "",
-        "activity": subject.event["type"].partition(".")[2] if subject.event else "submitted",
+        "activity": activity,
         "target": "{}",
+        **({"action": "manual-submission"} if activity == "submitted" else {}),
     }
     return [shared | each for each in _resources(extractor.declaration.process, subject)]
 
 
 def _resources(process: Process, subject: Subject) -> list[Json]:
-    # pyclowder tells what a job is about by the words in its routing key.
+    """pyclowder tells what a job is about by the words in its routing key."""
     event, dataset_id = subject.event or {}, subject.dataset_id
-    kind, _, verb = event.get("type", "").partition(".")
-    if kind == "metadata" and process.metadata:
-        on = "file" if "file" in event else "dataset"
-        about = _file(event["file"], dataset_id) if on == "file" else _dataset(dataset_id)
-        # Under Clowder's own key, it would take the dataset for a file.
-        is_mistaken = (verb, on) == ("removed", "dataset")
-        key = "clowder.dataset.metadata.removed" if is_mistaken else f"clowder.metadata.{verb}.{on}"
-        resource = {"resourceType": on, "resourceId": about["id"], "metadata": event["metadata"]}
-        return [about | resource | {"routing_key": key}]
-    wants_dataset = process.dataset or not process.media_types
-    is_one_file = len(subject.files) == 1 and not subject.is_group
-    if process.takes_only_files or (is_one_file and not process.dataset and not process.metadata):
-        types = tuple(process.media_types) or ("*",)
-        return [_file(file, dataset_id) for file in subject.files if accepts(types, file["media_type"])]
-    if kind == "file" and wants_dataset:
-        key = f"clowder.dataset.file.{verb}"
-        return [_file(event["file"], dataset_id) | {"routing_key": key}]
-    if not wants_dataset and subject.files and not subject.is_group:
-        return [_file(file, dataset_id) for file in subject.files]
-    if kind == "dataset":
-        return [_dataset(dataset_id) | {"routing_key": f"clowder.dataset.{verb}"}]
-    # Extractors expect a file to have triggered them.
-    about = _file(subject.files[-1], dataset_id) if subject.files else _dataset(dataset_id)
-    return [about | {"routing_key": "clowder.dataset.file.added"}]
+    happened = event.get("type", "file.added")
+    if happened.startswith("metadata.") and process.metadata:
+        return [_record(event, dataset_id)]
+    files = [_file(file, dataset_id) for file in subject.files]
+    types = tuple(process.media_types)
+    matching = [each for each in files if accepts(types, each["source"]["mimeType"])]
+    if process.takes_only_files:
+        return matching
+    is_one_file = len(files) == 1 and not subject.is_group and (not event or "file" in event)
+    if happened == "file.submitted" or (is_one_file and not process.dataset):
+        return files
+    if not (happened.startswith("file.") and files):
+        return [
+            _dataset(dataset_id) | {"routing_key": f"clowder.dataset.{happened.removeprefix('dataset.')}"}
+        ]
+    of_dataset = files[-1] | {"routing_key": f"clowder.dataset.{happened}"}
+    # One that declares both hears of a new file twice, as in Clowder.
+    return [*matching, of_dataset] if happened == "file.added" and not subject.is_group else [of_dataset]
+
+
+def _record(event: Json, dataset_id: int) -> Json:
+    on = "file" if "file" in event else "dataset"
+    about = _file(event["file"], dataset_id) if on == "file" else _dataset(dataset_id)
+    # Under Clowder's own key, pyclowder would take the dataset for a file.
+    is_mistaken = (event["type"], on) == ("metadata.removed", "dataset")
+    key = "clowder.dataset.metadata.removed" if is_mistaken else f"clowder.{event['type']}.{on}"
+    return about | {
+        "routing_key": key,
+        "resourceType": on,
+        "resourceId": about["id"],
+        "metadata": event["metadata"],
+    }
 
 
 def _file(file: Json, dataset_id: int) -> Json:

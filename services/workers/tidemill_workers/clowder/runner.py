@@ -12,7 +12,6 @@ from tidemill_common.backend import Backend
 from tidemill_common.clowder.address import facade_url
 from tidemill_common.clowder.extractors import Extractor, refusal
 from tidemill_common.errors import Unavailable
-from tidemill_common.runs.starting import mark_running
 from tidemill_common.tasks.leases import Lease, Output
 from tidemill_common.tasks.reports import Done, Report, Returned
 from tidemill_workers.clowder.extraction import Extraction
@@ -67,8 +66,6 @@ class ExtractorRunner:
             if not host or not await extraction.open(connection, subject):
                 self.is_reachable = bool(host)
                 return Returned(lease)
-        async with database.connection() as connection:
-            await mark_running(connection, lease.run.id)
         skipped = True
         try:
             for message in messages_for(self.extractor, subject, node.options):
@@ -94,7 +91,7 @@ class ExtractorRunner:
         inbox = self._inboxes[job_id] = asyncio.Queue()
         try:
             async with asyncio.timeout(seconds) as deadline:
-                address, instances = self._link.reply_queue, await self._link.consumers(self.extractor.queue)
+                address, instances = self._link.reply_queue, await self._count()
                 if not instances:
                     raise _Interrupted(f"{name} is not running.")
                 await self._link.send(
@@ -104,8 +101,9 @@ class ExtractorRunner:
                 while True:
                     while not (reply := await _next(inbox)):
                         instances = await self._look(extraction, inbox, address, instances, started=started)
-                    if reply.kind == "start" and started:
-                        # RabbitMQ has handed the job on, and what the first process wrote is still there.
+                    # RabbitMQ hands a dead process's job on, perhaps before that one's `start` was sent.
+                    # What it wrote is still there, so a new attempt must begin.
+                    if reply.kind == "start" and (started or 0 < await self._count() < instances):
                         raise TidemillError(f"{name} stopped in mid-job.")
                     if reply.kind in ("error", "retry"):
                         text = extraction.safe(reply.text) or "It failed, and did not say why."
@@ -130,6 +128,9 @@ class ExtractorRunner:
         finally:
             del self._inboxes[job_id]
 
+    async def _count(self) -> int:
+        return await self._link.consumers(self.extractor.queue)
+
     async def _look(
         self,
         extraction: Extraction,
@@ -140,7 +141,7 @@ class ExtractorRunner:
         started: bool,
     ) -> int:
         """Counts the extractor's processes, and raises if the job may have gone with one."""
-        instances = await self._link.consumers(self.extractor.queue)
+        instances = await self._count()
         if self._link.reply_queue != address:
             raise _Interrupted("The connection to RabbitMQ was lost.")
         # While others run, the one that had it shows its death by a second `start`.

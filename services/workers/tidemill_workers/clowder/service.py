@@ -19,13 +19,13 @@ from tidemill_common.loops import background, repeat
 from tidemill_workers.clowder.lane import ExtractorLane
 from tidemill_workers.clowder.replies import read_reply
 from tidemill_workers.clowder.runner import ExtractorRunner, Inboxes
+from tidemill_workers.clowder.waiting import show_state
 
 log = structlog.get_logger()
 
 _LOOK_SECONDS = 2
 # An extractor's first heartbeat comes just before it listens.
 _SOON_SECONDS = 0.2
-_WAITING = "Waiting: "
 
 
 class Extractors:
@@ -127,35 +127,6 @@ class Extractors:
             return
         if not await facade_url(self._backend):
             trouble = "No API has run yet, and extractors need one. Start `tidemill serve api`."
-        reasons = {}
         for name, count in counts.items():
             self._lanes[name].resize(0 if trouble else count)
-            if trouble or not count:
-                reasons[name] = trouble or f"{name} is not running. Start it on Tidemill's RabbitMQ."
-        await self._backend.database.pool.execute(
-            """UPDATE extractors x SET instances = n.count FROM unnest($1::text[], $2::int[]) n (name, count)
-               WHERE x.name = n.name AND x.instances <> n.count""",
-            list(counts),
-            list(counts.values()),
-        )
-        await self._explain(reasons)
-
-    async def _explain(self, reasons: dict[str, str]) -> None:
-        """On each task that waits for one of these extractors, and on its run."""
-        if reasons:
-            await self._backend.database.pool.execute(
-                """WITH waiting AS (
-                       SELECT t.id, n.name, n.reason
-                       FROM unnest($1::text[], $2::text[], $3::text[]) n (queue, name, reason)
-                       JOIN tasks t ON t.queue = n.queue AND t.status = 'queued'
-                       WHERE t.error IS DISTINCT FROM $4 || n.reason FOR UPDATE OF t SKIP LOCKED),
-                   told AS (
-                       UPDATE tasks t SET error = $4 || reason FROM waiting WHERE t.id = waiting.id
-                       RETURNING run_id, t.id, attempt, name, reason)
-                   INSERT INTO run_messages (run_id, task_id, attempt, engine, kind, text)
-                   SELECT DISTINCT ON (run_id, name) run_id, id, attempt, name, 'waiting', reason FROM told""",
-                [self._lanes[name].queue for name in reasons],
-                list(reasons),
-                list(reasons.values()),
-                _WAITING,
-            )
+        await show_state(self._backend.database, self._cluster, counts, trouble)
