@@ -5,6 +5,7 @@ from typing import Self
 
 from tidemill.calls.accounts import AccountCalls
 from tidemill.calls.catalog import CatalogCalls
+from tidemill.calls.credentials import CredentialCalls
 from tidemill.calls.events import EventCalls
 from tidemill.calls.extractors import ExtractorCalls
 from tidemill.calls.files import FileCalls
@@ -15,6 +16,7 @@ from tidemill.calls.results import ResultCalls
 from tidemill.calls.runs import RunCalls
 from tidemill.calls.scans import ScanCalls
 from tidemill.calls.sources import SourceCalls
+from tidemill.calls.versions import VersionCalls
 from tidemill.errors import SetupError
 from tidemill.transport import ApiError, Transport
 
@@ -25,7 +27,9 @@ class Client(
     JobCalls,
     GroupCalls,
     SourceCalls,
+    CredentialCalls,
     ScanCalls,
+    VersionCalls,
     RunCalls,
     CatalogCalls,
     FileCalls,

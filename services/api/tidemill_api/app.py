@@ -30,6 +30,8 @@ from tidemill_api.scans import routes as scans
 from tidemill_api.schedules import routes as schedules
 from tidemill_api.sources import routes as sources
 from tidemill_api.users import routes as users
+from tidemill_api.versions import routes as versions
+from tidemill_api.versions.workbench import Turns
 from tidemill_common.catalog.submissions import Submissions
 
 _PROBLEM = {
@@ -65,6 +67,7 @@ def create_app(context: Context) -> FastAPI:
     app.state.context = context
     app.state.submissions = Submissions(context.backend.database)
     app.state.followers = Followers()
+    app.state.turns = Turns()
     problems.render_errors(app)
     app.include_router(health.router)
     for resource in (
@@ -76,6 +79,7 @@ def create_app(context: Context) -> FastAPI:
         scans,
         credentials,
         schedules,
+        versions,
         datasets,
         files,
         folders,

@@ -14,6 +14,11 @@ _WHOLE = hash_mark("all tables")
 _QUERY = "query"
 
 
+def table_name(file_name: str) -> str:
+    folder, slash, name = file_name.removesuffix(".gz").rpartition("/")
+    return folder + slash + (name.rpartition(".")[0] or name)
+
+
 @dataclass
 class Layout:
     job_name: str

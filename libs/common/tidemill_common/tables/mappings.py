@@ -60,6 +60,9 @@ class Mapping(Document):
             raise ValueError(f"The key names {missing[0]!r}, which is not among the mapping's columns.")
         return self
 
+    def dump(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_none=True)
+
 
 def repeated(names: Iterable[str]) -> str | None:
     """The first name that SQL could not tell from an earlier one."""

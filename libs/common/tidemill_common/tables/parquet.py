@@ -4,7 +4,7 @@ import json
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,13 +14,15 @@ from tidemill_common.tables.values import as_json
 ORIGIN = b"tidemill.origin"
 KEY = b"tidemill.key"
 
+Readable = Path | IO[bytes]
 
-def read_schema(path: Path) -> pa.Schema:
+
+def read_schema(path: Readable) -> pa.Schema:
     with pq.ParquetFile(path) as file:
         return file.schema_arrow.remove_metadata()
 
 
-def count_rows(path: Path) -> int:
+def count_rows(path: Readable) -> int:
     return pq.read_metadata(path).num_rows
 
 
@@ -34,13 +36,13 @@ def read_key(path: Path) -> tuple[str, ...]:
     return tuple(_footer(path, KEY) or ())
 
 
-def read_batches(path: Path, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+def read_batches(path: Readable, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
     with pq.ParquetFile(path) as file:
         for group in range(file.num_row_groups):
             yield from file.read_row_group(group, None if columns is None else list(columns)).to_batches()
 
 
-def rows_at(path: Path, places: Sequence[int]) -> list[dict[str, Any]]:
+def rows_at(path: Readable, places: Sequence[int]) -> list[dict[str, Any]]:
     """Rows for JSON, by their places in the file. Only the row groups that hold them are read."""
     wanted = sorted(set(places))
     rows: list[dict[str, Any]] = []

@@ -45,7 +45,21 @@ async def admit_tables(connection: Connection, run: RunState, dataset: Dataset, 
     last = await _last_item(connection, pinned.job_id)
     if last and last[1].endswith(mark):
         await admission.take_up_stored(connection, run, only=last[0])
-        return
+    elif await add_item(connection, run, _KEY, f"{pinned.id}:{mark}", dataset, inputs, cause):
+        await note_new_data(connection, job)
+
+
+async def add_item(
+    connection: Connection,
+    run: RunState,
+    key: bytes,
+    version: str,
+    dataset: Dataset,
+    inputs: list[Member],
+    cause: Cause,
+) -> bool:
+    """Unless an earlier attempt has."""
+    pinned = run.pinned
     item_id = await connection.fetchval(
         """INSERT INTO items (job_id, run_id, pipeline_version_id, key, version, name, dataset_id, inputs, cause,
                               weight, locator, metadata)
@@ -53,8 +67,8 @@ async def admit_tables(connection: Connection, run: RunState, dataset: Dataset, 
         pinned.job_id,
         pinned.id,
         pinned.pipeline_version_id,
-        _KEY,
-        f"{pinned.id}:{mark}",
+        key,
+        version,
         dataset.name,
         dataset.id,
         orjson.dumps(inputs),
@@ -63,7 +77,7 @@ async def admit_tables(connection: Connection, run: RunState, dataset: Dataset, 
     if item_id:
         run.admitted += 1
         await hold(connection, "item_id", [(each.digest, item_id) for each in inputs])
-        await note_new_data(connection, job)
+    return bool(item_id)
 
 
 async def last_tables(connection: Connection, job_id: int) -> tuple[Dataset, Tables] | None:

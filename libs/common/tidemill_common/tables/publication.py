@@ -9,9 +9,9 @@ import orjson
 from tidemill_common.blobs.blobs import StoredFile, keep_blobs
 from tidemill_common.catalog.adding import NewFile, add_files
 from tidemill_common.catalog.places import Dataset, Folder, Origin
-from tidemill_common.catalog.removing import remove_files
 from tidemill_common.database.connections import Connection
 from tidemill_common.events.writing import Chain, Event, add_events
+from tidemill_common.tables.removal import prune
 from tidemill_common.tables.versions import Target, Version, ensure_targets, newest_versions
 from tidemill_common.tasks.pinned import PinnedRun
 
@@ -108,7 +108,7 @@ async def publish(connection: Connection, publication: Publication) -> Published
     published.counted = publication.counted and published.is_new
     await add_events(connection, events)
     if publication.keep and published.is_new:
-        await _prune(connection, publication, list(datasets.values()), origin)
+        await prune(connection, run.job_id, publication.keep, list(datasets.values()), origin)
     return published
 
 
@@ -165,38 +165,3 @@ async def _add_version(
     assert added
     version = {**dict(added), "rows": rows, "changes": {kind: changes[kind] for kind in COUNTS}}
     return dataset.event("version.added", Origin(run.id, chain=publication.chain), version=version)
-
-
-async def _prune(
-    connection: Connection, publication: Publication, datasets: list[Dataset], origin: Origin
-) -> None:
-    """A table changes at most once in a data version, so those that are kept still have all their tables."""
-    for dataset in datasets:
-        old = await connection.fetch(
-            "SELECT id FROM versions WHERE dataset_id = $1 AND job_id = $2 ORDER BY number DESC OFFSET $3",
-            dataset.id,
-            publication.run.job_id,
-            publication.keep,
-        )
-        await remove_versions(connection, dataset, [row["id"] for row in old], origin)
-
-
-async def remove_versions(
-    connection: Connection, dataset: Dataset, ids: Sequence[int], origin: Origin
-) -> None:
-    """With their files. The caller has locked the dataset."""
-    if not ids:
-        return
-    gone = await connection.fetch(
-        "DELETE FROM versions WHERE id = ANY($1) AND dataset_id = $2 RETURNING id, number, file_id",
-        ids,
-        dataset.id,
-    )
-    await add_events(
-        connection,
-        [
-            dataset.event("version.removed", origin, version={"id": each["id"], "number": each["number"]})
-            for each in gone
-        ],
-    )
-    await remove_files(connection, dataset, [each["file_id"] for each in gone if each["file_id"]], origin)

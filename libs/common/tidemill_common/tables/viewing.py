@@ -2,7 +2,6 @@
 
 import codecs
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -10,7 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from pyarrow import types
 
-from tidemill_common.tables.parquet import count_rows, read_batches, read_schema, rows_at
+from tidemill_common.tables.parquet import Readable, count_rows, read_batches, read_schema, rows_at
 from tidemill_common.tables.values import Values, as_text
 
 BLOCK_ROWS = 8192
@@ -20,12 +19,12 @@ _FORMULA = r"^(?:[\t\r\n]|[\pZ\pC]*[-=+@－＝＋＠])"
 _NEGATIVE_NUMBER = r"^-(?:\d+[.,]?\d*|\.\d+)(?:[eE][-+]?\d+)?$"
 
 
-def preview(path: Path, offset: int, limit: int) -> list[dict[str, Any]]:
+def preview(path: Readable, offset: int, limit: int) -> list[dict[str, Any]]:
     """Decimals, times and integers past 2^53 are text, so that nothing is rounded."""
     return rows_at(path, range(count_rows(path))[max(offset, 0) :][: max(limit, 0)])
 
 
-def csv_blocks(path: Path) -> Iterator[bytes]:
+def csv_blocks(path: Readable) -> Iterator[bytes]:
     """Text that a spreadsheet would run gets an apostrophe in front. Null is an empty cell, and "" is text."""
     header = _defused(pa.array(read_schema(path).names, pa.string()))
     # Without the mark, Excel reads UTF-8 in the machine's own code page.

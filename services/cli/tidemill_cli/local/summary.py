@@ -1,5 +1,7 @@
 """How a local run ended, in words."""
 
+from tidemill_cli.local.scans import print_scan_changes
+from tidemill_cli.local.tables import point_to_tables
 from tidemill_cli.terminal import counted, say
 from tidemill_common.database.connections import Database
 from tidemill_common.jobs.checking import CheckedJob
@@ -34,8 +36,11 @@ async def summarize(database: Database, job: CheckedJob, run_ids: list[int]) -> 
             "A job of another name would take them all."
         )
 
+    if job.spec.scan:
+        await print_scan_changes(database, run_ids)
     if own.note:
         say(own.note)
+    await point_to_tables(database, own.id)
     succeeded = own.status == "succeeded" and not failed
     counts = [f"{counted(done, 'item')} done"] if done else []
     if failed:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import orjson
 
+from tidemill import SetupError
 from tidemill_common.backend import Backend
 from tidemill_common.blobs.blobs import StoredFile
 from tidemill_common.catalog.writes import NewResult
@@ -14,6 +15,7 @@ from tidemill_common.tables.publication import Publication
 from tidemill_common.tables.spec import Refreshing
 from tidemill_common.tables.versions import Target
 from tidemill_common.tasks.admission import hash_mark
+from tidemill_common.validation import shown
 from tidemill_workers.runtime.attempt import Attempt
 from tidemill_workers.runtime.ledger import Ledger
 from tidemill_workers.tables.file_snapshots import draft_of
@@ -28,17 +30,17 @@ async def publish_tables(backend: Backend, ledger: Ledger, attempt: Attempt, res
     if not (tables := orjson.loads(result.output.additions or b"{}").get("tables")):
         return
     run, item, publisher = result.run, result.item, Publisher(backend, ledger, attempt)
-    # Named after the item too: a job that takes many files transforms each apart.
-    name = f"{item.name}/{result.node}"
+    # Named after the item's dataset too: a job that takes many files transforms each apart.
+    parent = await backend.database.pool.fetchval("SELECT name FROM datasets WHERE id = $1", item.dataset_id)
+    name = f"{parent or item.name}/{result.node}"
     drafts = []
     for table in tables:
         file = StoredFile(**table)
         target = Target(
             f"{name}/{file.name}", hash_mark(repr((item.dataset_id, result.node, file.name))), True
         )
-        drafts.append(
-            draft_of(file.name, target, await asyncio.to_thread(_opened, await publisher.path_of(file)))
-        )
+        snapshot = await asyncio.to_thread(_opened, file.name, await publisher.path_of(file))
+        drafts.append(draft_of(file.name, target, snapshot))
         async with backend.database.connection() as connection:
             file.content = await connection.fetchval(
                 "SELECT content FROM blobs WHERE digest = $1", file.digest
@@ -50,7 +52,14 @@ async def publish_tables(backend: Backend, ledger: Ledger, attempt: Attempt, res
     await publisher.publish(Publication(run, drafts, whole, keep, item.id, item.chain, counted=False), {})
 
 
-def _opened(path: Path) -> "Snapshot":
-    from tidemill_common.tables.snapshots import open_snapshot
+def _opened(name: str, path: Path) -> "Snapshot":
+    from pyarrow import ArrowInvalid
 
-    return open_snapshot(path)
+    from tidemill_common.tables.snapshots import check_columns, open_snapshot
+
+    try:
+        snapshot = open_snapshot(path)
+    except ArrowInvalid:
+        raise SetupError(f"The engine's table {shown(name)} is not a whole Parquet file.") from None
+    check_columns([column["name"] for column in snapshot.columns], ())
+    return snapshot

@@ -22,7 +22,7 @@ from tidemill_common.jobs.opening import Selected, open_source, selected_sources
 from tidemill_common.runs.state import RunState
 from tidemill_common.schedules.clock import zone_named
 from tidemill_common.tables.extraction import Extraction
-from tidemill_common.tables.layout import Layout
+from tidemill_common.tables.layout import Layout, table_name
 from tidemill_common.tables.processing import admit_tables, last_tables, note_on_run
 from tidemill_common.tables.publication import COUNTS, Draft, Publication, Published
 from tidemill_common.tables.sessions import open_session
@@ -32,7 +32,7 @@ from tidemill_common.tasks.admission import hash_mark
 from tidemill_common.validation import shown
 from tidemill_workers.runtime.attempt import Attempt
 from tidemill_workers.runtime.ledger import Ledger
-from tidemill_workers.tables.file_snapshots import UNCHANGED, draft_of, read_file, table_name
+from tidemill_workers.tables.file_snapshots import UNCHANGED, draft_of, read_file
 from tidemill_workers.tables.files.formats import is_tabular
 from tidemill_workers.tables.publishing import Publisher
 

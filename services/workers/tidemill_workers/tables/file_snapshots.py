@@ -11,6 +11,7 @@ from tidemill import BadInput, File
 from tidemill_common.blobs.blobs import StoredFile, hold
 from tidemill_common.database.connections import Connection
 from tidemill_common.runs.state import RunState
+from tidemill_common.tables.layout import table_name
 from tidemill_common.tables.processing import inputs_for, note_on_run
 from tidemill_common.tables.publication import Draft, Publication, Published
 from tidemill_common.tables.spec import Snapshotting
@@ -23,11 +24,6 @@ if TYPE_CHECKING:
     from tidemill_common.tables.snapshots import Snapshot
 
 UNCHANGED = "The data has not changed, so no version was made."
-
-
-def table_name(file_name: str) -> str:
-    folder, slash, name = file_name.removesuffix(".gz").rpartition("/")
-    return folder + slash + (name.rpartition(".")[0] or name)
 
 
 async def read_file(publisher: Publisher, files: list[File], options: Snapshotting) -> "Snapshot":
