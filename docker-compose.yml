@@ -13,6 +13,7 @@ x-tidemill: &tidemill
     TIDEMILL_DATABASE_URL: postgresql://tidemill:${POSTGRES_PASSWORD:?see docs/deployment.md}@postgres/tidemill
     TIDEMILL_BROKER_URL: amqp://tidemill:${RABBITMQ_PASSWORD:?see docs/deployment.md}@rabbitmq/
     TIDEMILL_ADMIN_TOKEN: ${TIDEMILL_ADMIN_TOKEN:?see docs/deployment.md}
+    TIDEMILL_EXTRACTOR_API_URL: http://api:8700
     TIDEMILL_ALLOW_NETWORKS: ${TIDEMILL_ALLOW_NETWORKS:-}
     TIDEMILL_ALLOW_PATHS: ${TIDEMILL_ALLOW_PATHS:-}
     TIDEMILL_PLUGINS: ${TIDEMILL_PLUGINS:-}

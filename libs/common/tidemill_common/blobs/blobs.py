@@ -109,6 +109,7 @@ class Blobs:
                 """DELETE FROM blobs b WHERE digest = ANY($1)
                    AND NOT EXISTS (SELECT FROM files WHERE digest = b.digest)
                    AND NOT EXISTS (SELECT FROM holds WHERE digest = b.digest)
+                   AND NOT EXISTS (SELECT FROM previews WHERE digest = b.digest)
                    AND NOT EXISTS (SELECT FROM pieces WHERE digest = b.digest)
                    AND NOT EXISTS (SELECT FROM tasks WHERE chunk_blob = b.digest AND status <> 'done')
                    RETURNING digest, content IS NULL AS in_store""",
