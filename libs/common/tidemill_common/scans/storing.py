@@ -107,7 +107,7 @@ class _Scan:
             )
             self._total(before, -1)
             self._total(after, 1)
-            counts, outlier = self._trend(row["counts"], after and after.get("rows"))
+            counts, outlier = self._trend(row["counts"], after.get("rows") if after else None)
             if not after:
                 removed.append(row["id"])
             elif before:
