@@ -93,7 +93,8 @@ class Intake:
                     batch = []
         except Exception:
             # One broken archive page must not hold back the episodes that were listed before it.
-            yield batch
+            if batch:
+                yield batch
             raise
         if batch:
             yield batch
