@@ -137,6 +137,25 @@ def test_an_admin_moves_everything_and_leaves_it_to_its_owners(api):
         assert (tree(user), places(user), len(user.metadata(folder="/b"))) == (["/b"], [("/b", "d")], 1)
 
 
+def test_each_user_has_their_own_empty_folder_and_its_events(api):
+    users = [api.client_as(api.add_user(name)) for name in ("ann", "bob", "eve")]
+    for user in users * 2:
+        user.create_folder("/a")
+    users[0].delete_folder("/a")
+    assert [tree(user) for user in users] == [[], ["/a"], ["/a"]]
+    api.client.move_folder("/a", "/b")
+    assert [tree(user) for user in users] == [[], ["/b"], ["/b"]]
+    api.client.delete_folder("/b")
+    assert [tree(user) for user in users] == [[], [], []]
+    heard = (
+        "SELECT string_agg(type || (data->'folder'->>'path'), ' ' ORDER BY id) FROM events GROUP BY owner_id"
+    )
+    assert sorted(row[0].replace("folder.", "") for row in api.sql(heard)) == [
+        *["added/a added/b removed/a removed/b"] * 2,
+        "added/a removed/a",
+    ]
+
+
 def test_no_dataset_is_left_in_a_removed_folder_when_creating_races_with_moving(api):
     client = api.client
 
@@ -148,4 +167,4 @@ def test_no_dataset_is_left_in_a_removed_folder_when_creating_races_with_moving(
     with ThreadPoolExecutor(6) as threads:
         assert set(threads.map(act, range(60))) <= {200, 404}
     assert len(client.datasets()) == 48
-    assert not api.sql("SELECT FROM datasets d JOIN folders f ON f.id = d.folder_id WHERE f.removed")
+    assert not api.sql("SELECT folder_id, owner_id FROM datasets EXCEPT SELECT * FROM folder_users")

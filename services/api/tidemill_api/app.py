@@ -9,7 +9,7 @@ from pydantic.json_schema import models_json_schema
 from tidemill_api import problems
 from tidemill_api.authorization import authorize, authorize_push
 from tidemill_api.clowder import routes as extractors
-from tidemill_api.clowder.facade import Welcoming, create_facade
+from tidemill_api.clowder.facade import create_facade
 from tidemill_api.context import Context
 from tidemill_api.credentials import routes as credentials
 from tidemill_api.datasets import routes as datasets
@@ -93,5 +93,4 @@ def create_app(context: Context) -> FastAPI:
         app.include_router(resource.router, prefix="/v1", dependencies=[Depends(authorize)])
     app.include_router(push.sending, prefix="/v1", dependencies=[Depends(authorize_push)])
     app.mount("/clowder", create_facade(context))
-    app.add_middleware(Welcoming, context=context)
     return app

@@ -3,11 +3,12 @@
 import asyncio
 import socket
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, nullcontext
 
 import uvicorn
 
 from tidemill_api.app import create_app
+from tidemill_api.clowder.facade import welcoming_extractors
 from tidemill_api.context import Context, User
 from tidemill_common.access.first_admin import ADMIN, admin_token, ensure_admin, set_first_token, token_digest
 from tidemill_common.backend import Backend
@@ -34,6 +35,12 @@ class _Server(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         self.ready.set_result(None)
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{reachable}]:{port}" if ":" in reachable else f"http://{reachable}:{port}"
 
 
 @asynccontextmanager
@@ -71,7 +78,9 @@ async def run_api(
     try:
         await asyncio.wait([serving, server.ready], return_when=asyncio.FIRST_COMPLETED)
         if not serving.done():
-            yield
+            # A server that lasts for one command must not be depended on.
+            async with welcoming_extractors(backend, url_of(listener)) if store_token else nullcontext():
+                yield
     finally:
         context.stopping.set()
         server.should_exit = True

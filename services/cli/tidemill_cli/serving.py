@@ -71,10 +71,10 @@ async def _serve(
 
             await stack.enter_async_context(run_rulechecker(backend))
         if listener:
-            from tidemill_api.server import run_api
+            from tidemill_api.server import run_api, url_of
 
             await stack.enter_async_context(run_api(backend, listener))
-            url = _url_of(listener)
+            url = url_of(listener)
             stack.enter_context(announce_server(settings.home, url))
             token = "TIDEMILL_ADMIN_TOKEN" if settings.admin_token else settings.home / "admin-token"
             print(f"Tidemill is at {url}. The admin's token is in {token}.", flush=True)
@@ -99,9 +99,3 @@ def _listen(host: str, port: int) -> socket.socket:
         raise SetupError(
             f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port."
         ) from None
-
-
-def _url_of(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{reachable}]:{port}" if ":" in reachable else f"http://{reachable}:{port}"

@@ -11,7 +11,7 @@ from tidemill_common.catalog.adding import record_event
 from tidemill_common.catalog.changes import delete_datasets, transact
 from tidemill_common.catalog.moving import move_datasets
 from tidemill_common.catalog.names import MAX_FOLDER, prefix_below
-from tidemill_common.catalog.places import BY_HAND, Folder, ensure_folder, find_datasets
+from tidemill_common.catalog.places import BY_HAND, Folder, Origin, ensure_folder, find_datasets
 from tidemill_common.catalog.removing import RECORDS_AT_ONCE, remove_records
 from tidemill_common.database.connections import Connection, Database
 from tidemill_common.errors import Conflict, Invalid, Mistake, NotFound
@@ -22,7 +22,7 @@ DATASETS_AT_ONCE = 100
 
 _THEIRS = "($1::bigint IS NULL OR owner_id = $1)"
 # Whether the row `f` is a folder to the user `$1`.
-IS_SEEN = f"""(NOT f.removed AND ($1::bigint IS NULL OR f.owner_id = $1)
+IS_SEEN = f"""(EXISTS (SELECT FROM folder_users WHERE folder_id = f.id AND {_THEIRS})
     OR EXISTS (SELECT FROM datasets WHERE folder_id = f.id AND {_THEIRS})
     OR EXISTS (SELECT FROM metadata WHERE folder_id = f.id AND {_THEIRS})
     OR f.id IN (SELECT folder_id FROM jobs WHERE deleted_at IS NULL AND {_THEIRS}))"""
@@ -32,7 +32,9 @@ _WRITERS = """(SELECT id, name, folder_id, owner_id FROM jobs WHERE deleted_at I
     WHERE r.finished_at IS NULL) writers"""
 
 
-async def delete_folder(database: Database, path: str, user_id: int | None, *, recursive: bool) -> None:
+async def delete_folder(
+    database: Database, path: str, user_id: int | None, origin: Origin = BY_HAND, *, recursive: bool
+) -> None:
     folders = await transact(database, partial(_changeable, path, user_id))
     not_empty = Conflict(f"{shown(path)} is not empty. Delete what it holds, or ask for `recursive`.")
     if not recursive and [folder.path for folder in folders] != [path]:
@@ -41,13 +43,15 @@ async def delete_folder(database: Database, path: str, user_id: int | None, *, r
     async def drop_datasets(folder: Folder, ids: list[int]) -> None:
         if not recursive:
             raise not_empty
-        await delete_datasets(database, ids, folder.id)
+        await delete_datasets(database, ids, folder.id, origin)
 
     async def drop_records(folder: Folder, owner_id: int, ids: list[int], connection: Connection) -> None:
-        await remove_records(connection, folder._replace(owner_id=owner_id), ids)
+        await remove_records(connection, folder._replace(owner_id=owner_id), ids, origin)
 
     for folder in reversed(folders):
-        await _empty(database, folder, user_id, partial(drop_datasets, folder), partial(drop_records, folder))
+        await _empty(
+            database, folder, user_id, partial(drop_datasets, folder), partial(drop_records, folder), origin
+        )
 
 
 async def move_folder(database: Database, path: str, to: str, user_id: int | None) -> None:
@@ -63,8 +67,8 @@ async def move_folder(database: Database, path: str, to: str, user_id: int | Non
     # Parents first: on the way up, /a/b/b takes the path that /a/b has left.
     for folder, target in zip(folders, targets, strict=True):
         move = _Move(database, folder, target)
-        await transact(database, move.target)
-        await _empty(database, folder, user_id, move.datasets, move.records, to=target)
+        await transact(database, partial(move.begin, user_id))
+        await _empty(database, folder, user_id, move.datasets, move.records, BY_HAND, to=target)
 
 
 class _Move:
@@ -73,22 +77,23 @@ class _Move:
         self._source = source
         self._path = path
 
-    async def target(self, connection: Connection) -> Folder:
-        return await ensure_folder(connection, self._path, self._source.owner_id)
+    async def begin(self, user_id: int | None, connection: Connection) -> None:
+        for owner_id in await _users_of(connection, self._source, user_id, lock=False):
+            await ensure_folder(connection, self._path, owner_id)
 
     async def datasets(self, ids: list[int]) -> None:
         async def move(connection: Connection) -> None:
-            target = await self.target(connection)
+            owners = {each.owner_id for each in (await find_datasets(connection, ids, lock=False)).values()}
+            targets = [await ensure_folder(connection, self._path, owner_id) for owner_id in sorted(owners)]
             found = (await find_datasets(connection, ids, lock=True)).values()
-            await move_datasets(
-                connection, [each for each in found if each.folder == self._source.path], target
-            )
+            if still_there := [each for each in found if each.folder == self._source.path]:
+                await move_datasets(connection, still_there, targets[0])
 
         await transact(self._database, move)
 
     async def records(self, owner_id: int, ids: list[int], connection: Connection) -> None:
         source = self._source._replace(owner_id=owner_id)
-        target = (await self.target(connection))._replace(owner_id=owner_id)
+        target = await ensure_folder(connection, self._path, owner_id)
         moved = await connection.fetch(
             "UPDATE metadata SET folder_id = $3 WHERE id = ANY($1) AND folder_id = $2 RETURNING id, content::json",
             ids,
@@ -142,6 +147,7 @@ async def _empty(
     user_id: int | None,
     take_datasets: Callable[[list[int]], Awaitable[None]],
     take_records: Callable[[int, list[int], Connection], Awaitable[None]],
+    origin: Origin,
     **more: str,
 ) -> None:
     """Have the user's things taken out of one row, and give it up."""
@@ -157,8 +163,8 @@ async def _empty(
         return [row["id"] for row in rows]
 
     async def finish(connection: Connection) -> bool:
-        # From here on, nobody adds to it.
-        await connection.execute("SELECT FROM folders WHERE id = $1 FOR NO KEY UPDATE", folder.id)
+        # From here on, none of them adds to it.
+        users = await _users_of(connection, folder, user_id, lock=True)
         await _refuse_if_written_to(connection, [folder], user_id)
         if await next_datasets(0, connection):
             return False
@@ -174,8 +180,14 @@ async def _empty(
             await take_records(owner_id, ids, connection)
         if sum(row["count"] for row in records) == RECORDS_AT_ONCE:
             return False
-        await _give_up(connection, folder, user_id)
-        await add_events(connection, [folder.event("folder.removed", BY_HAND, **more)])
+        await _take_previews(connection, folder, user_id, more.get("to"))
+        await connection.execute(
+            "DELETE FROM folder_users WHERE folder_id = $1 AND owner_id = ANY($2)", folder.id, users
+        )
+        await add_events(
+            connection,
+            [folder._replace(owner_id=each).event("folder.removed", origin, **more) for each in users],
+        )
         return True
 
     while True:
@@ -187,15 +199,20 @@ async def _empty(
             return
 
 
-async def _give_up(connection: Connection, folder: Folder, user_id: int | None) -> None:
-    """The row passes to another user who has something in it, or else is marked as removed."""
-    await connection.execute(
-        f"""WITH heir AS (SELECT (
-                SELECT owner_id FROM datasets WHERE folder_id = $2
-                UNION ALL SELECT owner_id FROM metadata WHERE folder_id = $2
-                UNION ALL SELECT owner_id FROM {_WRITERS} WHERE folder_id = $2 LIMIT 1) AS user_id)
-            UPDATE folders SET removed = user_id IS NULL, owner_id = coalesce(user_id, owner_id)
-            FROM heir WHERE id = $2 AND {_THEIRS}""",
+async def _users_of(connection: Connection, folder: Folder, user_id: int | None, *, lock: bool) -> list[int]:
+    rows = await connection.fetch(
+        f"""SELECT owner_id FROM folder_users WHERE folder_id = $2 AND {_THEIRS}
+            ORDER BY owner_id {"FOR UPDATE" if lock else ""}""",
         user_id,
         folder.id,
     )
+    return [row["owner_id"] for row in rows]
+
+
+async def _take_previews(connection: Connection, folder: Folder, user_id: int | None, to: str | None) -> None:
+    theirs = f"WHERE folder_id = $2 AND {_THEIRS}"
+    if to:
+        statement = f"UPDATE previews SET folder_id = (SELECT id FROM folders WHERE path = $3) {theirs}"
+        await connection.execute(statement, user_id, folder.id, to)
+    else:
+        await connection.execute(f"DELETE FROM previews {theirs}", user_id, folder.id)

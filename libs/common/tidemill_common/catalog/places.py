@@ -65,20 +65,23 @@ async def find_datasets(connection: Connection, ids: Collection[int], *, lock: b
 
 
 async def ensure_folder(connection: Connection, path: str, owner_id: int, origin: Origin = BY_HAND) -> Folder:
-    """The folder, made if it is missing. It cannot be removed until the transaction ends."""
+    """The user's folder, made if it is missing. It cannot be removed until the transaction ends."""
     found = await connection.fetchval(
-        "SELECT id FROM folders WHERE path = $1 AND NOT removed FOR SHARE", path
+        """SELECT folder_id FROM folder_users
+           WHERE folder_id = (SELECT id FROM folders WHERE path = $1) AND owner_id = $2 FOR SHARE""",
+        path,
+        owner_id,
     )
     if found:
         return Folder(found, path, owner_id)
     added = await connection.fetchval(
-        """INSERT INTO folders AS f (path, owner_id) VALUES ($1, $2)
-           ON CONFLICT (path) DO UPDATE SET removed = false, owner_id = $2, created_at = now() WHERE f.removed
-           RETURNING id""",
+        """WITH new AS (INSERT INTO folders (path, owner_id) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING id)
+           INSERT INTO folder_users SELECT id, $2 FROM new UNION SELECT id, $2 FROM folders WHERE path = $1
+           ON CONFLICT DO NOTHING RETURNING folder_id""",
         path,
         owner_id,
     )
-    if not added:  # Someone else has just made it.
+    if not added:  # Another transaction has just made it.
         return await ensure_folder(connection, path, owner_id, origin)
     folder = Folder(added, path, owner_id)
     await add_events(connection, [folder.event("folder.added", origin)])

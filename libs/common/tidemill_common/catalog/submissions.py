@@ -130,16 +130,12 @@ async def _find_places(
 ) -> list[tuple[Added, dict[str, Any] | None] | None]:
     """Made and locked: folders first, as everywhere. Each with the file that the submission names."""
     in_folders = [(each.place, each.origin) for each in batch if isinstance(each.place, InFolder)]
-    folder_ids: dict[str, int] = {}
-    for place, origin in sorted(in_folders, key=lambda pair: pair[0].path):
-        if place.path not in folder_ids:
-            folder_ids[place.path] = (await ensure_folder(connection, place.path, place.owner_id, origin)).id
-
-    def folder(place: InFolder) -> Folder:
-        return Folder(folder_ids[place.path], place.path, place.owner_id)
-
+    folders: dict[tuple[str, int], Folder] = {}
+    for place, origin in sorted(in_folders, key=lambda pair: pair[0][:2]):
+        if place[:2] not in folders:
+            folders[place[:2]] = await ensure_folder(connection, place.path, place.owner_id, origin)
     wanted = [
-        NewDataset(folder(place), place.new_dataset, origin=origin)
+        NewDataset(folders[place[:2]], place.new_dataset, origin=origin)
         for place, origin in in_folders
         if place.new_dataset
     ]
@@ -156,7 +152,7 @@ async def _find_places(
     found: list[tuple[Added, dict[str, Any] | None] | None] = []
     for each in batch:
         if isinstance(each.place, InFolder):
-            found.append((Added(next(made) if each.place.new_dataset else folder(each.place), []), None))
+            found.append((Added(next(made) if each.place.new_dataset else folders[each.place[:2]], []), None))
         elif each.place.dataset_id in datasets and (not each.place.file_id or each.place in files):
             found.append((Added(datasets[each.place.dataset_id], []), files.get(each.place)))
         else:

@@ -19,7 +19,7 @@ router = APIRouter()
 async def _folders(grant: Grant) -> dict[int, str]:
     """The job's, those of its datasets, and those that it has made."""
     rows = await grant.backend.database.pool.fetch(
-        f"""SELECT id, path FROM folders WHERE NOT removed AND id IN (
+        f"""SELECT id, path FROM folders WHERE id IN (SELECT folder_id FROM folder_users) AND id IN (
                 SELECT folder_id FROM datasets WHERE id IN ({DATASET_IDS})
                 UNION ALL SELECT id FROM folders WHERE path = $2 UNION ALL {made_by("folders", "$1")})
             ORDER BY path""",
@@ -61,7 +61,7 @@ async def create_collection(sent: Sent, grant: Granted) -> Json:
         path = normalize_folder(f"{parent}/{given_name(sent).replace('/', '-')}")
     except ValueError as error:
         raise Invalid(Mistake(("name",), str(error))) from None
-    owner_id = (await grant.dataset(str(grant.dataset_id)))["owner_id"]
+    owner_id = await grant.data_owner()
 
     async def make(connection: Connection, _: list[Event]) -> int:
         folder = await ensure_folder(connection, path, owner_id, grant.origin)
@@ -118,7 +118,9 @@ async def delete_collection(collection_id: str, grant: Granted) -> Json:
     if not await grant.has_made("folders", folder.id):
         raise HTTPException(403, "A job may delete only the collections that it has made.")
     try:
-        await delete_folder(grant.backend.database, folder.path, grant.only_owner, recursive=False)
+        await delete_folder(
+            grant.backend.database, folder.path, await grant.data_owner(), grant.origin, recursive=False
+        )
     except Conflict:
         raise Conflict("The collection is in use. Delete what it holds first.") from None
     return DONE

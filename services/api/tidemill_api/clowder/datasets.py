@@ -18,8 +18,7 @@ router = APIRouter()
 @router.post("/datasets/createempty")
 @router.post("/datasets")
 async def create_dataset(sent: Sent, grant: Granted) -> Json:
-    """It belongs to whoever has the dataset that the job is about."""
-    owner_id = (await grant.dataset(str(grant.dataset_id)))["owner_id"]
+    owner_id = await grant.data_owner()
     place = InFolder(await collection_path(grant, sent.get("collection")), owner_id, given_name(sent))
     description = sent.get("description") and orjson.dumps({"description": sent["description"]})
 

@@ -1,19 +1,21 @@
 """The routes that extractors call: Clowder's v1 API under /clowder/api, and its v2 below that."""
 
 import asyncio
-from typing import Any
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
-import structlog
 from fastapi import APIRouter, FastAPI
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tidemill_api import problems
 from tidemill_api.clowder import collections, datasets, files, metadata, previews, submitting
 from tidemill_api.clowder.grant import Granted, Json
 from tidemill_api.context import Context
+from tidemill_common.backend import Backend
 from tidemill_common.clowder.address import record_address
+from tidemill_common.loops import background, repeat, wait_for
 
-log = structlog.get_logger()
+# In case the broker is wiped while no worker runs.
+_REST_SECONDS = 300
 
 _registration = APIRouter()
 
@@ -36,31 +38,22 @@ def create_facade(context: Context) -> FastAPI:
     return app
 
 
-class Welcoming:
-    """Readies the installation for extractors, once a first request has shown where this server is reached."""
+@asynccontextmanager
+async def welcoming_extractors(backend: Backend, url: str) -> AsyncIterator[None]:
+    """Says where they reach this server, and has the broker keep their heartbeats, even if it comes later."""
+    if not (broker_url := backend.settings.broker_url):
+        yield
+        return
+    from tidemill_common.broker.extractors import keep_heartbeats
 
-    def __init__(self, app: ASGIApp, context: Context) -> None:
-        self._app = app
-        self._context = context
-        self._work: asyncio.Task[None] | None = None
+    kept = asyncio.Event()
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        # A server that lasts for one command has tokens of its own, and must not be depended on.
-        if not self._work and self._context.backend.settings.broker_url and not self._context.unstored_tokens:
-            self._work = asyncio.create_task(self._welcome(scope["server"]))
-            await asyncio.wait([self._work], timeout=1)
-        await self._app(scope, receive, send)
+    async def keep() -> float:
+        await keep_heartbeats(broker_url)
+        kept.set()
+        return _REST_SECONDS
 
-    async def _welcome(self, server: Any) -> None:
-        from tidemill_common.broker.extractors import keep_heartbeats
-
-        backend, (host, port) = self._context.backend, server
-        try:
-            await record_address(
-                backend, f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
-            )
-            await keep_heartbeats(backend.settings.broker_url or "")
-        except Exception as error:
-            log.warning("extractors.not_ready", error=f"{type(error).__name__}: {error}")
-            await asyncio.sleep(5)
-            self._work = None
+    await record_address(backend, url)
+    async with background(repeat("extractors.welcome", keep)):
+        await wait_for(kept, 1)
+        yield

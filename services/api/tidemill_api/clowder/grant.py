@@ -65,6 +65,10 @@ class Grant:
             raise out_of_reach("dataset", sent)
         return dict(row)
 
+    async def data_owner(self) -> int:
+        """What it makes belongs to whoever has the dataset that the job is about."""
+        return int((await self.dataset(str(self.dataset_id)))["owner_id"])
+
     async def file(self, sent: str) -> Json:
         """An input that has been deleted since its event can still be read."""
         [(given, row)] = await self.backend.database.pool.fetch(

@@ -121,7 +121,7 @@ async def list_folder_previews(
     paging: Paged, caller: Caller, connection: Transaction, path: OfFolder = "/"
 ) -> Page[Preview]:
     """Those of the folder itself."""
-    folder_id = select(folders.c.id).where(folders.c.path == path, ~folders.c.removed).scalar_subquery()
+    folder_id = select(folders.c.id).where(folders.c.path == path).scalar_subquery()
     return await _page(connection, caller, paging, previews.c.folder_id == folder_id)
 
 

@@ -29,7 +29,7 @@ async def download(blobs: Blobs, file: RowMapping, wanted: str | None, if_range:
     headers = {
         "Content-Type": file["media_type"] if is_inert else "application/octet-stream",
         "Content-Length": str(end - start),
-        "Content-Disposition": _attachment(file["name"]),
+        "Content-Disposition": attachment(file["name"]),
         "Accept-Ranges": "bytes",
         "ETag": tag,
     }
@@ -65,7 +65,7 @@ def _part(header: str, size: int) -> tuple[int, int] | None:
     return start, min(size, int(last) + 1) if first and last else size
 
 
-def _attachment(name: str) -> str:
+def attachment(name: str) -> str:
     safe = export_paths([(0, name, True)])[0].name
     plain = re.sub(r"[^\w. -]", "_", safe, flags=re.ASCII)
     return f"attachment; filename=\"{plain}\"; filename*=UTF-8''{quote(safe, safe='')}"

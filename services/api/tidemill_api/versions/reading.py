@@ -14,7 +14,7 @@ from sqlalchemy import RowMapping
 from tidemill import SetupError
 from tidemill_api.answers import Page
 from tidemill_api.context import User
-from tidemill_api.files.download import _attachment
+from tidemill_api.files.download import attachment
 from tidemill_api.queries import Paging
 from tidemill_api.versions import repository
 from tidemill_api.versions.models import Comparison, Kind, Row
@@ -58,7 +58,7 @@ async def as_csv(bench: Workbench, version: RowMapping) -> StreamingResponse:
     blocks = bench.cleanup.enter_context(closing(write(bench.open(version))))
     # Before the status line, which cannot be taken back.
     header = await to_thread.run_sync(blocks.__next__)
-    headers = {"Content-Disposition": _attachment(version["name"].removesuffix(".parquet") + ".csv")}
+    headers = {"Content-Disposition": attachment(version["name"].removesuffix(".parquet") + ".csv")}
     return StreamingResponse(chain([header], blocks), headers=headers, media_type="text/csv")
 
 

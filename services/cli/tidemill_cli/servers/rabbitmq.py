@@ -34,11 +34,13 @@ export ERL_AFLAGS='-start_epmd false -kernel inet_dist_use_interface {{127,0,0,1
 exec "$0" -noinput -{tag}
 """
 
+# An extractor acknowledges a job when it is done, and by default is cut off after 30 minutes. This is 46 days.
 CONFIG = """
 listeners.tcp.default = 127.0.0.1:{port}
 default_user = {user}
 default_pass = {password}
 log.console.level = warning
+consumer_timeout = 4000000000
 """
 
 

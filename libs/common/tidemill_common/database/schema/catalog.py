@@ -20,11 +20,18 @@ folders = Table(
     tables,
     identity(),
     required("path", Text),
+    # Whoever first used the path. A row keeps its path for good, since runs name it.
     link("owner_id", "users"),
-    # A row keeps its path for good, since runs name it. Using the path again brings the folder back.
-    flag("removed"),
     stamp(),
     UniqueConstraint("path"),
+)
+
+# Those who have a folder at a path. Each makes, moves and deletes their own.
+folder_users = Table(
+    "folder_users",
+    tables,
+    Column("folder_id", BigInteger, primary_key=True),
+    Column("owner_id", BigInteger, primary_key=True),
 )
 
 datasets = Table(

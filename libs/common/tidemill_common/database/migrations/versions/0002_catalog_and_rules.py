@@ -6,7 +6,10 @@ revision = "0002"
 down_revision = "0001"
 
 STATEMENTS = """
-ALTER TABLE folders ADD removed boolean NOT NULL DEFAULT false;
+CREATE TABLE folder_users (folder_id bigint, owner_id bigint, PRIMARY KEY (folder_id, owner_id));
+INSERT INTO folder_users SELECT id, owner_id FROM folders
+    UNION SELECT folder_id, owner_id FROM jobs UNION SELECT folder_id, owner_id FROM datasets;
+
 ALTER TABLE jobs ADD rule_from bigint, ADD rule_changed bigint;
 CREATE INDEX jobs_with_rule ON jobs (rule_changed) WHERE rule_changed IS NOT NULL;
 ALTER TABLE items ADD cause json;
