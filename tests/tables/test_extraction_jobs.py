@@ -64,6 +64,22 @@ def test_generated_objects_are_those_that_runs_use_and_edits_outlast_a_second_ti
     assert outcomes(client.generate_objects(job))[0] == ("drop.leads", "left", "created", [])
 
 
+def test_a_files_table_is_processed_again_after_each_edit_of_its_mapping(api):
+    shop = Shop(api)
+    job = api.client.create_job(
+        api.folder_job(files={"t.csv": "a,b\n1,2\n"}, snapshot=True, pipeline=transform())
+    )["id"]
+    shop.run(job)
+    [table] = api.client.generate_objects(job)["tables"]
+    assert table["name"] == "t"
+    api.client.set_mapping(table["dataset_id"], {"columns": ["missing"]})
+    shop.run(job, "failed")
+    for column, value in (("a", 1), ("b", 2)):
+        api.client.set_mapping(table["dataset_id"], {"columns": [column]})
+        assert [shop.run(job)["counts"]["admitted"] for _ in range(2)] == [1, 0]
+        assert rows_of(api, "t.csv/clean/t") == [{column: value}]
+
+
 def test_bad_mappings_and_jobs_with_nothing_to_generate_are_refused(api):
     shop, path = Shop(api), f"/v1/datasets/{api.client.create_dataset('d', '/')['id']}/mapping"
     for column, place, words in [
@@ -128,6 +144,7 @@ def test_a_cancelled_refresh_publishes_nothing_and_the_next_is_whole(api, postgr
     run = api.client.run_job(job)
     wait_until(lambda: postgresql.execute(WAITING))
     api.client.cancel_run(run["id"])
+    wait_until(lambda: not postgresql.execute(WAITING), 20)
     holder.close()
     postgresql.execute("INSERT INTO quick VALUES (2)")
     after = shop.run(job)

@@ -22,6 +22,7 @@ from tidemill_common.runs.starting import mark_running
 from tidemill_common.runs.state import RunState
 from tidemill_common.streams.pieces import end_stretches, pieces_of
 from tidemill_common.tables.processing import note_on_run
+from tidemill_common.tables.remapping import admit_remapped
 from tidemill_common.tables.spec import Refreshing
 from tidemill_common.tasks import admission
 from tidemill_common.tasks.leases import Item, Lease
@@ -129,12 +130,8 @@ class IngestRunner:
             await self._ledger.in_turn(lease, self._take_up_for_retry)
             return Done(lease)
         async with self._backend.database.connection() as connection:
-            state, edited = await load_source_state(connection, vault, run.job_id, intake)
-            refresh = (
-                edited
-                or bool(run.window)
-                or await admission.has_items_awaiting_listing(connection, run.job_id)
-            )
+            awaiting = await admission.mark_of_awaiting(connection, run.job_id)
+            state, outdated = await load_source_state(connection, vault, run.job_id, intake, awaiting)
         if await meet_server(opened.source, state, kept=True):
             await self._ledger.in_turn(
                 lease, lambda connection, _: save_source_state(connection, vault, run.job_id, intake, state)
@@ -157,17 +154,19 @@ class IngestRunner:
                 self._warm(run.plan)
 
         async def wrap_up(connection: Connection, locked: RunState) -> None:
+            if intake.refresh is not None:
+                await admit_remapped(connection, locked)
             await admission.take_up_stored(connection, locked)
             if intake.refresh is not None and not locked.admitted:
                 await note_on_run(connection, run.id, UNCHANGED)
             # Only now that every entry is admitted may the source skip them next time.
-            if edited or orjson.dumps(state) != state_before:
-                await save_source_state(connection, vault, run.job_id, intake, state)
+            if outdated or orjson.dumps(state) != state_before:
+                await save_source_state(connection, vault, run.job_id, intake, state, awaiting)
 
         if push.is_push(intake.source):
             listing = push.unstored_entries(self._backend, run.job_id)
         else:
-            listing = opened.listed_source.entries(state, refresh=refresh)
+            listing = opened.listed_source.entries(state, refresh=outdated or bool(run.window))
         async for entries in intake.batches(listing, run.window):
             await self._ledger.in_turn(lease, partial(admit, entries))
         # A backfill has passed over whatever lies outside its range.

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from concurrent.futures import CancelledError
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from functools import partial
 from typing import Any, TypeVar
@@ -183,6 +184,11 @@ class PostgresSession(Session):
                 yield block
         finally:
             self._portal.call(copy.stop, self._interrupt)
+
+    def interrupt(self) -> None:
+        """From another thread, once nobody waits for the statement. The session may just have ended."""
+        with suppress(RuntimeError, OSError, TidemillError, asyncpg.PostgresError, CancelledError):
+            self._portal.call(self._interrupt)
 
     async def _interrupt(self) -> None:
         # Cancelling asyncpg's task in the middle of a COPY would cost the connection, and so the moment.
