@@ -143,7 +143,8 @@ class Scene:
                 one = chance.choice(self.checkers)
                 self.rules.api.portal.call(chance.choice([one.take_events, one.take_events, one.keep_time]))
         self.monkeypatch.setattr(checker, "BATCH", 2000)
-        self.rules.check()
+        if chance.random() < 0.5:
+            self.rules.check()
 
     def check(self, job, wanted, within):
         """Returns how many groups have fired."""
@@ -206,6 +207,12 @@ def test_no_complete_set_is_left_and_no_member_fires_twice_or_is_lost(rules, mon
         more = {"within": f"PT{within}S"} if within else {}
         jobs[rules.job(f"{number}", {"pipeline": None}, need=need, **more)] = wanted, within
     for _ in range(15):
+        paused = scene.chance.sample(list(jobs), 3)
+        for job in paused:
+            rules.client.pause_job(job)
         scene.play(12)
+        for job in paused:
+            rules.client.resume_job(job)
+        rules.check()
         fired = [scene.check(job, *rule) for job, rule in jobs.items()]
     assert min(fired) >= 3

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left, insort
 from collections import defaultdict
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 from itertools import count
 from operator import attrgetter
@@ -51,6 +52,8 @@ class Board:
         self._fired: set[Group] = set()
         self.notices: list[Notice] = []
         self.loops: dict[Rule, Member] = {}
+        # The first deadline of a stale group. No later step may be taken until `relearn` has been called.
+        self.relearn_by: datetime | None = None
 
     def put(self, group: Group) -> Group:
         """Lay out a stored group, unless it is there already."""
@@ -136,6 +139,14 @@ class Board:
         elif group.deadline and group.deadline <= now:
             self._give_up(group, now)
 
+    def relearn(self, gathered: Mapping[Group, list[Member]]) -> None:
+        """For each stale group, from all its members."""
+        for group, members in gathered.items():
+            self._unlist(group)
+            group.relearn(member.placement for member in members)
+            self._list(group)
+        self.relearn_by = None
+
     def dissolve(self, group: Group) -> None:
         """The caller places its members again."""
         self._unlist(group)
@@ -180,7 +191,7 @@ class Board:
         self.changed_members[member] = None
         if member.group and has_news:
             member.group.is_stale, member.group.event = True, sighting.event
-            self.changed_groups[member.group] = None
+            self._note_change(member.group)
 
     def _leave(self, member: Member, at: datetime) -> None:
         rule, group = member.rule, member.group
@@ -196,14 +207,15 @@ class Board:
         elif group.state.shape != rule.shape:
             self.changed_groups[group] = None
         else:
-            has_rival = any(self._open.get(slot) for slot in rule.slots_near(member.placement))
+            # By time, a rival of those that stay may lie in any slot.
+            has_rival = bool(rule.when.within or self._open.get(group.slot))
             group.state.scattered |= has_rival and not rule.is_open_ended
             self._recount(group, at)
 
     def _recount(self, group: Group, at: datetime) -> None:
         group.tally()
         self._list(group)
-        self.changed_groups[group] = None
+        self._note_change(group)
         if group.rule.when.rule:
             call = group.state.call
             call["changes"] = call.get("changes", 0) + 1
@@ -211,12 +223,19 @@ class Board:
             if not call.get("failures"):
                 group.call_at = at + (group.rule.when.quiet or timedelta())
 
+    def _note_change(self, group: Group) -> None:
+        self.changed_groups[group] = None
+        if group.is_stale and (deadline := self._deadline(group)):
+            self.relearn_by = min(deadline, self.relearn_by or deadline)
+
+    def _deadline(self, group: Group) -> datetime | None:
+        if not group.rule.when.deadline or self.applying or group.rule.rests:
+            return None
+        return group.deadline if group.status == "waiting" and group.state.shape == group.rule.shape else None
+
     def _meet_deadline(self, group: Group, now: datetime) -> bool:
         """By the time of the event at hand, so that a rulechecker that is behind decides as one that is not."""
-        deadline = group.deadline
-        if not deadline or deadline > now or group.status != "waiting":
-            return False
-        if self.applying or group.rule.rests or group.state.shape != group.rule.shape:
+        if not (deadline := self._deadline(group)) or deadline > now:
             return False
         self._give_up(group, deadline)
         return True

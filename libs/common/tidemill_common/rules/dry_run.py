@@ -77,13 +77,12 @@ async def dry_run(database: Database, children: Children, rule: Rule) -> DryRun:
     gathered: dict[Group, list[Member]] = {group: [] for group in board.changed_groups}
     for member in board.changed_members:
         (gathered[member.group] if member.group else outcome.unplaced).append(member)
+    board.relearn({group: members for group, members in gathered.items() if group.is_stale})
     for number, (group, members) in enumerate(gathered.items()):
         if not number % PAGE:
             await asyncio.sleep(0)  # The API has others to answer.
         before = all(member.subject.key in fired for member in members)
         if not rule.when.rule:
-            if group.is_stale:
-                group.relearn(member.placement for member in members)
             board.fire_if_ready(group, now)
             outcome.groups.append(Foreseen(group, members, group.status == "fired", before))
         elif time.monotonic() < give_up_at:

@@ -79,7 +79,9 @@ class Sitting:
             elif step.again:
                 # Those that have it as a member hear of it wherever it has gone.
                 leaving += (members := board.members.get(step.subject.key, {}).values())
-                its_hearers = list(dict.fromkeys([*its_hearers, *(member.rule for member in members)]))
+                taken = {member.rule for member in members if member.is_settled}
+                asked = dict.fromkeys([*its_hearers, *(member.rule for member in members)])
+                its_hearers = [rule for rule in asked if rule not in taken]
             placed.append(
                 [(rule, rule.place(step.subject)) for rule in its_hearers]
                 if isinstance(step, Sighting)
@@ -89,6 +91,8 @@ class Sitting:
         seats += [(member.rule, member.placement) for member in leaving if not member.is_settled]
         await store.load_open_groups(self.connection, board, rules, seats)
         for step, some in zip(steps, placed, strict=True):
+            if board.relearn_by and board.relearn_by <= step.at:
+                await self._save_members()
             if isinstance(step, Gone):
                 board.lose(step)
             else:
@@ -115,10 +119,7 @@ class Sitting:
     async def close(self, now: datetime, put_off: timedelta | None = None) -> None:
         """Do what is due by `now`, start what has fired, and store it all. The board is then cleared."""
         connection, board = self.connection, self.board
-        await store.save_members(connection, board)
-        stale = [group for group in board.changed_groups if group.is_stale and group.is_open]
-        for group, members in (await store.members_of(connection, stale)).items():
-            group.relearn(member.placement for member in members)
+        await self._save_members()
         for group in list(board.changed_groups):
             board.settle(group, now)
         events = [_notice_event(notice) for notice in board.notices]
@@ -131,6 +132,11 @@ class Sitting:
         await store.save_groups(connection, board.changed_groups, now + put_off if put_off else None)
         await add_events(connection, events)
         self.board = Board(applying=board.applying)
+
+    async def _save_members(self) -> None:
+        await store.save_members(self.connection, self.board)
+        stale = [group for group in self.board.changed_groups if group.is_stale and group.is_open]
+        self.board.relearn(await store.members_of(self.connection, stale))
 
     def _hearers(self, step: Sighting | Gone, only: Rule | None) -> list[Rule]:
         if isinstance(step, Gone):

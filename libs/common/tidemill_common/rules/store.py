@@ -86,6 +86,7 @@ async def load_open_groups(
     if not wanted:
         return
     # The recursion skips through the index from one room to the next, over groups that are all alike.
+    # Sorted, slots that share a page of the index come together.
     rows = await connection.fetch(
         f"""WITH RECURSIVE rooms (slot, most, room) AS (
                 SELECT slot, most, 0::bigint FROM unnest($1::bytea[], $2::bigint[]) wanted (slot, most)
@@ -94,8 +95,7 @@ async def load_open_groups(
             SELECT found.* FROM rooms r, LATERAL (
                 SELECT {GROUP_COLUMNS} FROM groups g WHERE slot = r.slot AND room = r.room ORDER BY id LIMIT r.most
             ) found WHERE r.room > 0""",
-        list(wanted),
-        list(wanted.values()),
+        *columns(sorted(wanted.items())),
     )
     for row in rows:
         board.put(group_of(row, rules[row["job_id"]]))
@@ -155,6 +155,8 @@ async def save_members(connection: Connection, board: Board) -> None:
             *columns(rows),
         )
     await hold(connection, "group_id", held)
+    board.dropped_members.clear()
+    board.changed_members.clear()
 
 
 async def save_groups(connection: Connection, groups: Iterable[Group], not_before: datetime | None) -> None:
