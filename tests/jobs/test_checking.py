@@ -138,7 +138,7 @@ def nested(depth):
         ({"cluster": "a.b"}, "cluster", "letters, digits"),
         ({"since": "12/01/2028"}, "since", "ambiguous"),
         ({"chunk_length": "15m"}, "chunk_length", "Write PT15M."),
-        ({"when": {"event": "file.added"}}, "when", "not supported yet"),
+        ({"when": {"event": "file.added"}}, "source", "runs on events"),
         ({"source": "https://example.org/feed"}, "source", "Write the source out"),
         ({"pipeline": "subtitles"}, "pipeline", "Stored pipelines are not supported yet"),
         ({"source": {"url": "https://example.org"}}, "source.adapter", "Name the source's adapter"),

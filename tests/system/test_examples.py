@@ -1,6 +1,7 @@
 """The job files that the examples and the manual show."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import orjson
@@ -27,6 +28,8 @@ JOBS = [path.read_text() for path in sorted(CHECKOUT.glob("examples/*.yaml"))] +
 def test_each_is_valid(tmp_path, text):
     (tmp_path / "job.yaml").write_text(text)
     registry = load_registry(Settings(plugins=[PLUGIN]))
+    # The page on Clowder names an extractor, which would have registered itself.
+    registry.engines["lab.stereo"] = replace(registry.engines["count-words"], name="lab.stereo")
     for file in read_job_file(tmp_path / "job.yaml"):
         (check_source if file.is_source else check_job)(file.document, registry)
 
