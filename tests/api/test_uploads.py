@@ -57,7 +57,7 @@ def test_files_of_every_size_come_back_whole_with_their_names_and_types(api, dat
     contents = {
         "empty.csv": b"",
         'deep/er/"año" \\; 1.txt': b"\r\n--\r\n",
-        "at.bin": LARGE[:SMALL_BYTES],
+        "C:\\at.bin": LARGE[:SMALL_BYTES],
         "past.bin": LARGE[: SMALL_BYTES + 1],
         "again.bin": LARGE[: SMALL_BYTES + 1],
     }
@@ -90,6 +90,12 @@ def test_a_name_that_is_there_gets_a_new_version_even_within_one_request(api, da
     assert [api.client.file_content(file["id"]) for file in api.client.files(dataset)] == [b"3"]
     replaced = [event.get("replaces_id") for event in api.client.timeline(dataset)[1:]]
     assert replaced == [None, first["id"], answer.json()["items"][0]["id"]]
+
+
+def test_a_name_may_be_encoded_as_old_clients_do(api, dataset):
+    body = part(b"x").replace(b'filename="a.txt"', b"filename*=utf-8''a%C3%B1o.txt") + END
+    api.http.post(f"/v1/datasets/{dataset}/files", content=body, headers=FORM)
+    assert [file["name"] for file in api.client.files(dataset)] == ["año.txt"]
 
 
 def test_a_body_may_be_split_anywhere(api, dataset):

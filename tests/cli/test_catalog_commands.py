@@ -43,7 +43,7 @@ def test_paths_go_to_datasets_of_their_own_or_to_the_one_named(api, tidemill):
     tidemill("upload", "a.txt", "b.txt")
     tidemill("upload", "a.txt", "b.txt", "--dataset", "2027", "--folder", "/years")
     tidemill("upload", "other", "--dataset", "3")
-    assert [dataset["name"] for dataset in api.client.datasets()] == ["a.txt", "b.txt", "2027"]
+    assert sorted(dataset["name"] for dataset in api.client.datasets()) == ["2027", "a.txt", "b.txt"]
     assert contents(api.client, "3") == {"a.txt": b"c", "b.txt": b"b"}
     assert "would both be a.txt" in tidemill("upload", "a.txt", "other", "--dataset", "x", status=1).err
     assert "no dataset with the id" in tidemill("upload", "a.txt", "--dataset", "99", status=1).err
@@ -76,6 +76,7 @@ def test_the_catalog_is_changed_and_read_by_commands(api, tidemill, monkeypatch)
     assert listed("files", "list", "--metadata", '{"b": 2}') == ["../x.txt"]
     tidemill("files", "download", file, ".")
     assert Path("x.txt").read_bytes() == b"bytes"
+    assert tidemill("files", "download", file, "-").out == "bytes"
     assert "Cannot write" in tidemill("files", "download", file, "no/such", status=1).err
 
     tidemill("metadata", "delete", record["id"])

@@ -46,7 +46,7 @@ class Job:
 
     def everything(self):
         link, file = self.link, self.resource["id"]
-        self.note({"echo": self.message, "größe": 1})
+        self.note({"echo": self.message, "größe": 1, "odd": [float("nan"), "EXIF\0\0", "a\udcff", 6.022e23]})
         self.note({"doomed": True}, self.dataset)
         datasets.remove_metadata(*link, self.dataset)
         files.upload_tags(*link, file, {"tags": ["blue", "wet"]})

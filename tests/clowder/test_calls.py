@@ -21,7 +21,8 @@ def test_pyclowder_reads_and_writes_the_catalog(api, new_extractor, flavour):
 
     assert (job["read"], job["resource"]["name"]) == (["one\ntwo"], "a.txt")
     _, echo, tags, section, section_tags, description = client.metadata(file=file)
-    assert echo["content"] == {"echo": job["message"] | {"secretKey": "***"}, "größe": 1}
+    odd = [None, "EXIF", "a\ufffd", 6.022e23]
+    assert echo["content"] == {"echo": job["message"] | {"secretKey": "***"}, "größe": 1, "odd": odd}
     assert (echo["engine"], echo["run_id"]) == (probe.name, run_id)
     assert job["message"]["parameters"] == '{"do":"wait everything","threshold":0.5}'
     assert tags["content"] == {"tags": ["blue", "wet"]}
@@ -55,6 +56,11 @@ def test_pyclowder_reads_and_writes_the_catalog(api, new_extractor, flavour):
     [result] = client.dataset_results(dataset)
     assert client.result(result["id"])["metadata"][1] == tags["content"]
 
+    client.move_folder("/notes/2027", "/moved")
+    assert len(client.previews(folder="/moved/March")) == 1
+    client.delete_folder("/moved", recursive=True)
+    assert not api.sql("SELECT FROM previews WHERE folder_id IS NOT NULL")
+
 
 def test_a_key_opens_only_its_own_job_and_only_while_that_runs(api, new_extractor):
     client, probe = api.client, running(api.client, new_extractor())
@@ -82,6 +88,10 @@ def test_a_key_opens_only_its_own_job_and_only_while_that_runs(api, new_extracto
         problem(http.delete(f"/collections/{folder['id']}"), 403)
         for path, body in (("metadata.jsonld", {}), ("metadata.jsonld", []), ("tags", {"tags": "one"})):
             problem(http.post(f"/files/{file}/{path}", json=body), 422)
+        problem(http.get("/spaces"), 404)
+        refused = [each["text"] for each in client.messages(run_id) if each["kind"] == "refused"]
+        assert refused[0] == f"GET /clowder/api/files/{secret}: This job has no file with the id '{secret}'."
+        assert refused[-1] == "GET /clowder/api/spaces: Tidemill does not serve this call."
         problem(http.get(f"/files/{file}", params={"key": api.token}), 401)
         problem(api.http_as(key).get("/v1/me"), 401)
         assert key not in str(api.sql("SELECT e::text FROM extractions e"))

@@ -1,5 +1,6 @@
 from tests.clowder.harness import OLD, contents, ended, input_of, listed, running, start_run, task_of
 from tests.support.api import running_api
+from tests.support.processes import free_port
 from tests.support.waiting import wait_until
 from tidemill_common.clowder.heartbeats import register
 
@@ -72,6 +73,15 @@ def test_what_a_failed_attempt_made_stays_if_it_deleted_its_input(api, new_extra
     run_id = start_run(api, running(api.client, new_extractor()).pipeline("copy delete fail"))
     ended(api, run_id)
     assert [each["name"] for each in api.client.files(input_of(api, run_id)[0])] == ["copy-of-a.txt"]
+
+
+def test_an_api_that_is_away_costs_no_attempt(api, new_extractor):
+    probe = running(api.client, new_extractor())
+    api.sql("UPDATE api_address SET url = $1", f"http://127.0.0.1:{free_port()}")
+    run_id = start_run(api, probe.pipeline("copy", {"attempts": 1}))
+    wait_until(lambda: "cannot reach" in str(api.client.messages(run_id)))
+    api.sql("UPDATE api_address SET url = $1", api.url)
+    ended(api, run_id)
 
 
 def test_without_a_broker_tasks_wait_and_say_so(database_url, tmp_path):

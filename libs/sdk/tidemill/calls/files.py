@@ -96,20 +96,20 @@ class FileCalls(Calls):
         """With its metadata. The current version takes the older ones with it."""
         self._api.call("DELETE", path_of("files", file_id))
 
-    def file_content(self, file_id: str) -> bytes:
+    def file_blocks(self, file_id: str) -> Iterator[bytes]:
         with self._api.stream("GET", path_of("files", file_id, "content")) as response:
-            return response.read()
+            yield from response.iter_bytes()
+
+    def file_content(self, file_id: str) -> bytes:
+        return b"".join(self.file_blocks(file_id))
 
     def download(self, file_id: str, target: str | Path) -> Path:
         """Stream the file to `target`, which appears only once it is whole."""
         target = Path(target)
         with TemporaryDirectory(dir=target.parent, prefix=".") as near:
             draft = Path(near, "download")
-            with (
-                self._api.stream("GET", path_of("files", file_id, "content")) as response,
-                draft.open("wb") as file,
-            ):
-                file.writelines(response.iter_bytes())
+            with draft.open("wb") as file:
+                file.writelines(self.file_blocks(file_id))
             return draft.replace(target)
 
 

@@ -9,6 +9,7 @@ from fastapi import APIRouter, FastAPI
 from tidemill_api import problems
 from tidemill_api.clowder import collections, datasets, files, metadata, previews, submitting
 from tidemill_api.clowder.grant import Granted, Json
+from tidemill_api.clowder.refusals import not_served
 from tidemill_api.context import Context
 from tidemill_common.backend import Backend
 from tidemill_common.clowder.address import record_address
@@ -26,6 +27,10 @@ async def register_extractor(_: Granted) -> Json:
     return files.DONE
 
 
+async def _anything_else(_: Granted) -> None:
+    raise not_served()
+
+
 def create_facade(context: Context) -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.state.context = context
@@ -35,6 +40,7 @@ def create_facade(context: Context) -> FastAPI:
     for prefix in ("/api/v2", "/api"):
         for router in (_registration, *routers):
             app.include_router(router, prefix=prefix)
+    app.add_api_route("/{path:path}", _anything_else, methods=["GET", "POST", "PUT", "PATCH", "DELETE"])
     return app
 
 

@@ -1,6 +1,6 @@
 """What a key opens: its task's inputs, their datasets and what it makes, as far as the job's owner may go."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Annotated, Any, TypeVar
@@ -8,8 +8,9 @@ from typing import Annotated, Any, TypeVar
 import orjson
 from fastapi import Depends, HTTPException, Request
 
+from tidemill_api.clowder.bodies import read_object
+from tidemill_api.clowder.refusals import REFUSALS, tell_run
 from tidemill_api.context import User, context_of
-from tidemill_api.inputs import Body
 from tidemill_api.queries import ID
 from tidemill_common.access.first_admin import token_digest
 from tidemill_common.backend import Backend
@@ -18,7 +19,7 @@ from tidemill_common.catalog.places import FOLDER_OF_DATASET, Origin
 from tidemill_common.clowder.keys import hide_keys
 from tidemill_common.clowder.writes import Kind, made_by, made_earlier, note_write, take_over
 from tidemill_common.database.connections import Connection
-from tidemill_common.errors import Invalid, Mistake, NotFound
+from tidemill_common.errors import NotFound
 from tidemill_common.events.once import change_once
 from tidemill_common.events.writing import Event
 from tidemill_common.validation import shown
@@ -170,15 +171,21 @@ async def _grant(request: Request) -> Grant:
     )
 
 
-Granted = Annotated[Grant, Depends(_grant)]
+async def _watched(request: Request) -> AsyncIterator[Grant]:
+    grant = await _grant(request)
+    try:
+        yield grant
+    except REFUSALS as error:
+        await tell_run(grant.backend.database, grant.id, request, error)
+        raise
 
 
-async def _sent(_: Granted, body: Body) -> Json:
-    """The key is checked before the body is read. Extractors echo their job, and with it that key."""
-    if not isinstance(body, dict):
-        raise Invalid(Mistake((), "Send a JSON object."))
-    sent: Json = orjson.loads(hide_keys(orjson.dumps(body).decode()))
-    return sent
+Granted = Annotated[Grant, Depends(_watched)]
+
+
+async def _sent(_: Granted, request: Request) -> Json:
+    """The key is checked before the body is read."""
+    return await read_object(request)
 
 
 Sent = Annotated[Json, Depends(_sent)]

@@ -43,7 +43,7 @@ class Message(Answer):
     task_id: str
     attempt: int
     engine: str
-    kind: Literal["waiting", "start", "processing", "skip", "done", "error"]
+    kind: Literal["waiting", "start", "processing", "skip", "done", "error", "refused"]
     text: str
     created_at: datetime
 

@@ -74,7 +74,7 @@ async def delete_extractor(name: str, backend: Shared) -> None:
 
 @router.get("/runs/{run_id}/messages")
 async def list_messages(run_id: str, paging: Paged, caller: Caller, connection: Transaction) -> Page[Message]:
-    """Oldest first: what extractors have said, and why tasks waited for them."""
+    """Oldest first: what extractors have said, why tasks waited for them, and why calls were refused."""
     run = await find_run(connection, caller, run_id)
     query = select(run_messages).where(run_messages.c.run_id == run["id"])
     return (await paging.fetch(connection, query, run_messages.c.id)).page(Message.of)

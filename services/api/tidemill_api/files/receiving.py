@@ -1,9 +1,11 @@
 """Reads a request's files, from a multipart stream of any size, into the blob store."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
 from typing import Literal
+from urllib.parse import unquote_to_bytes
 
 from fastapi import HTTPException, Request
 from python_multipart import MultipartParser
@@ -21,6 +23,8 @@ from tidemill_common.errors import Invalid, Mistake
 MAX_FILES = 10_000
 SILENCE_SECONDS = 300
 _MAX_FIELDS = 2 * MAX_FILES
+# How older releases of `requests` send a name that is not ASCII.
+_ENCODED_NAME = re.compile(rb"filename\*=utf-8''([^;\s]+)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -146,10 +150,15 @@ class _Splitter:
 
     def _begin_part(self) -> None:
         headers, self._headers = self._headers, {}
-        _, options = parse_options_header(headers.get(b"content-disposition"))
+        disposition = headers.get(b"content-disposition", b"")
+        # Under its own key, the parser would cut a name that looks like a Windows path to its last part.
+        _, options = parse_options_header(disposition.replace(b"; filename=", b"; path=", 1))
+        filename = options.get(b"path", options.get(b"filename"))
+        if filename is None and (encoded := _ENCODED_NAME.search(disposition)):
+            filename = unquote_to_bytes(encoded[1])
         name = options.get(b"name", b"").decode(errors="replace")
         stated_type = headers.get(b"content-type", b"").decode("latin-1")
-        self.pieces.append(Part(name, options.get(b"filename"), stated_type))
+        self.pieces.append(Part(name, filename, stated_type))
 
     def _end(self) -> None:
         self.ended = True

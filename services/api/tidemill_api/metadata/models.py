@@ -1,9 +1,10 @@
+import json
 from datetime import datetime
 from typing import Annotated, Any
 
 import orjson
 from fastapi import Depends, Query
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from tidemill_api.answers import Answer
 from tidemill_common.errors import Invalid, Mistake
@@ -16,6 +17,11 @@ class NewMetadata(Document):
     content: Content = Field(description="Any JSON object.")
 
 
+def _as_sent(content: Any) -> Any:
+    """PostgreSQL writes 6.022e23 out in digits, which would make it an integer, and another number."""
+    return orjson.loads(json.dumps(content))
+
+
 class Metadata(Answer):
     """A record on a dataset, a file or a folder."""
 
@@ -23,7 +29,7 @@ class Metadata(Answer):
     dataset_id: str | None = None
     file_id: str | None = None
     folder: str | None = None
-    content: Any
+    content: Annotated[Any, AfterValidator(_as_sent)]
     run_id: str | None = None
     engine: str | None = None
     """The engine that gave it."""

@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 from uuid import uuid4
 
 import orjson
@@ -27,6 +28,8 @@ Inboxes = dict[str, asyncio.Queue[Reply]]
 _LOOK_SECONDS = 0.25
 # How pyclowder begins the message of an extractor that asks for no retry.
 _ABORT = "Aborting message: "
+# Each takes about three seconds. After these, a wrong address ends in a failure.
+_TRIES_WITHOUT_API = 100
 
 
 class _Interrupted(Exception):
@@ -72,11 +75,13 @@ class ExtractorRunner:
                 job = message | {"host": host, "secretKey": extraction.key}
                 skipped &= await self._ask(extraction, job, node.timeout)
         except _Interrupted as interruption:
-            await extraction.say("waiting", str(interruption))
-            await extraction.close(is_last=False)
-            self.is_reachable = False
-            return Returned(lease)
+            return await self._give_back(extraction, lease, str(interruption))
         except TidemillError as error:
+            if lease.attempt <= _TRIES_WITHOUT_API and _could_not_connect(str(error), host):
+                reason = (
+                    f"{node.engine} cannot reach {host}. Start the API, or set TIDEMILL_EXTRACTOR_API_URL."
+                )
+                return await self._give_back(extraction, lease, reason)
             await extraction.say("error", str(error))
             is_last = isinstance(error, BadInput) or lease.failures + 1 >= node.attempts
             await extraction.close(is_last=is_last)
@@ -84,6 +89,12 @@ class ExtractorRunner:
         result = {"skipped": skipped} | await extraction.close(is_last=True)
         made_by = {"engine_version": self.extractor.declaration.version, "model": None}
         return Done(lease, Output(orjson.dumps(result), orjson.dumps(made_by)))
+
+    async def _give_back(self, extraction: Extraction, lease: Lease, reason: str) -> Returned:
+        await extraction.say("waiting", reason)
+        await extraction.close(is_last=False)
+        self.is_reachable = False
+        return Returned(lease)
 
     async def _ask(self, extraction: Extraction, job: Json, seconds: float) -> bool:
         """Whether the extractor chose to skip it."""
@@ -154,6 +165,13 @@ class ExtractorRunner:
         if started or await extraction.was_used():
             raise TidemillError(f"{self.extractor.name} stopped in mid-job.")
         raise _Interrupted(f"{self.extractor.name} stopped before it began.")
+
+
+def _could_not_connect(error: str, url: str) -> bool:
+    """Whether it is urllib3's message for this server, and not for one of the extractor's own."""
+    address = urlsplit(url)
+    port = address.port or (443 if address.scheme == "https" else 80)
+    return f"(host='{address.hostname}', port={port}): Max retries exceeded" in error
 
 
 async def _next(inbox: asyncio.Queue[Reply]) -> Reply | None:

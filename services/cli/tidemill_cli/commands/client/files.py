@@ -1,5 +1,6 @@
 """`tidemill upload` and `files`."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -97,10 +98,13 @@ def show_file(file_id: Id, as_json: AsJson = False) -> None:
 
 @files.command("download")
 def download_file(file_id: Id, target: Annotated[Path, typer.Argument(metavar="PATH")]) -> None:
-    """Write a file's bytes to PATH or, if that is a directory, into it."""
+    """Write a file's bytes to PATH or, if that is a directory, into it. `-` is standard output."""
     from tidemill_common.catalog.file_names import export_paths
 
     with api() as client:
+        if target == Path("-"):
+            sys.stdout.buffer.writelines(client.file_blocks(file_id))
+            return
         if target.is_dir():
             target /= export_paths([(0, client.file(file_id)["name"], True)])[0].name
         try:
