@@ -204,6 +204,27 @@ def test_a_plugin_gets_values_of_its_own_and_cannot_show_them(working_api):
     ]
 
 
+def test_a_typed_secret_is_hidden_where_a_server_repeats_it(working_api):
+    client = working_api.client
+    job = {"name": "keyed", "source": {"adapter": "keyed", "account": "a", "api_key": "hunter2"}}
+    run = working_api.run(job)
+    assert "'***' is no key" in run["error"]
+    assert "'***' is no key" in client.test_job_source(run["job_id"])["message"]
+    assert "'***' is no key" in client.preview_job(job)["items"]["error"]
+
+
+def test_a_secret_that_is_written_wrongly_is_not_repeated(api):
+    for body, field in [
+        ({"source": DATABASE | {"password": 86420}}, "source.password"),
+        ({"source": DATABASE | {"password:86420": None}}, "source.password:***"),
+        ({"source": {"adapter": "s3", "bucket": "b", "access_key_id": 86420.5}}, "source.access_key_id"),
+        ({"source": DATABASE, "credentials": ["ann:86420"]}, "credentials.0"),
+    ]:
+        answer = api.http.post("/v1/sources/test", json=body)
+        assert list(mistakes(answer)) == [field]
+        assert "86420" not in answer.text
+
+
 def test_a_recording_gets_the_values_and_its_gaps_do_not_show_them(working_api):
     create(working_api.client, "key", {"api_key": "hunter2"})
     source = {"adapter": "keyed-stream", "account": "a", "credential": "key"}

@@ -48,7 +48,7 @@ def test_a_listing_gives_its_first_item_or_the_cause_and_nothing_is_stored(api, 
     empty = client.test_source({"source": api.folder_job("empty", {})["source"]})
     assert (empty["ok"], empty["seen"]) == (True, [])
     with WebServer() as web:
-        web.serve({"/a.txt": behind(LOGIN), "/slow": {"body": "slow", "stall": 1}})
+        web.serve({"/a.txt": behind(LOGIN), "/slow": {"body": "slow", "stall": 0}})
         page = {"adapter": "url", "url": web.url("/a.txt")}
         assert "401" in client.test_source({"source": page})["message"]
         brought = {"source": page | {"credential": "new"}, "credentials": [{"name": "new", "values": LOGIN}]}
@@ -67,6 +67,29 @@ def test_a_stream_must_send_media(api):
         assert api.client.test_source({"source": {"adapter": "stream", "url": station.url}})["ok"]
         silent = api.client.test_source({"source": {"adapter": "stream", "url": web.url("/none")}})
     assert (silent["ok"], "404" in silent["message"]) == (False, True)
+
+
+def test_a_stream_signs_in_at_its_own_server_alone(api):
+    api.client.create_credential({"name": "listener", "values": LOGIN})
+    with WebServer() as web, WebServer() as relay, Icecast("mp3", seconds=10, burst=3) as station:
+        web.serve({"/live.m3u": behind(LOGIN, f"#EXTM3U\n{relay.url('/live')}\n")})
+        relay.serve({"/live": {"redirect": station.url}})
+        source = {"adapter": "stream", "url": web.url("/live.m3u"), "credential": "listener"}
+        assert api.client.test_source({"source": source})["ok"]
+        assert {request.headers["Authorization"] for request in relay.requests} == {None}
+
+
+def test_a_url_is_tested_without_reading_it_to_its_end(api):
+    with WebServer() as web:
+        web.serve({"/large.bin": {"body": bytes(1000), "stall": 10}})
+        source = {"adapter": "url", "url": web.url("/large.bin")}
+        assert api.client.test_source({"source": source})["seen"] == ["large.bin"]
+
+
+def test_a_mysql_url_without_a_database_is_told_so(api, mariadb):
+    source = {"adapter": "sql", "url": mariadb.url.removesuffix(mariadb.name)}
+    assert "names no database" in api.client.test_source({"source": source})["message"]
+    assert api.client.test_source({"source": source | {"schema": mariadb.name}})["ok"]
 
 
 def test_an_unknown_sftp_host_key_is_trusted_only_by_a_job_that_remembers_it(working_api, tmp_path):

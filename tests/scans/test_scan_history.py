@@ -5,12 +5,15 @@ import shutil
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
+import orjson
 import pytest
 
 from tests.api.test_events import TAKE
 from tests.support.api import problem
 from tidemill import ApiError
 from tidemill_common.scans import events, listing, storing
+from tidemill_workers.ingest.adapters.feeds.identity import entries_of
+from tidemill_workers.ingest.adapters.feeds.items import read_page
 
 GROW = """WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {})
           INSERT INTO orders (name) SELECT 'x' FROM n"""
@@ -213,3 +216,46 @@ def test_a_push_or_a_stream_cannot_be_scanned(scanning):
     assert "scan" in problem(scanning.api.http.post(f"/v1/sources/{source}/scans"), 409)["detail"]
     scanning.api.sql("""UPDATE sources SET source = '{"adapter": "stream"}', records = true""")
     assert "stream" in problem(scanning.api.http.post(f"/v1/sources/{source}/scans"), 409)["detail"]
+
+
+def test_a_push_is_not_among_several_sources(scanning):
+    scanning.store({"adapter": "push"}, "inlet")
+    scanning.store(scanning.database())
+    assert [
+        scan["source"] for scan in scanning.client.scans(run=scanning.run(scanning.job(sources="all"))["id"])
+    ] == ["shop"]
+    with pytest.raises(ApiError, match="is pushed to"):
+        scanning.job("listed", sources=["inlet"])
+
+
+def test_jobs_that_list_a_source_follow_its_new_name(scanning):
+    client, source = scanning.client, scanning.store(scanning.database())
+    lister, own = scanning.job(sources=["shop"]), client.wait(client.scan_source(source)["id"])["job_id"]
+    client.update_source(source, {"name": "store", "source": scanning.database("")})
+    scanning.store(scanning.folder({"a.txt": "a"}), "shop")
+    assert (client.job(lister)["document"]["sources"], client.job(own)["document"]["source"]) == (
+        ["store"],
+        "store",
+    )
+    for job in (lister, own):
+        assert scanning.run(job)["note"] == "Found 2 tables (2 rows): nothing has changed."
+
+
+def test_an_admins_scan_of_a_users_source_shows_that_user_nothing_more(scanning):
+    api = scanning.api
+    api.run({"name": "private", "source": scanning.database() | {"table": "orders"}})
+    query = {"adapter": "query", "tables": {"o": "/private/orders"}, "query": "SELECT * FROM o"}
+    scanning.run(scanning.job("own", source=query))
+    ann = api.client_as(api.add_user("ann"))
+    source = ann.create_source({"name": "peek", "source": query})["id"]
+    assert "no dataset /private/orders" in scanning.run(scanning.job(sources=["peek"]), "failed")["error"]
+    assert ann.source_catalog(source) == []
+
+
+def test_a_feeds_items_have_their_enclosures_types_whatever_their_titles(tmp_path):
+    feed = b"""<rss><channel><item><title>On Node.js</title><enclosure url="/b.mp3"/></item>
+               <item><title>One</title><enclosure url="/a" type="audio/ogg"/></item></channel></rss>"""
+    found = listing.Listing(tmp_path / "listing", "files", None)
+    found.add_files(entries_of([read_page(feed, None, "https://example.org/")], {}))
+    [batch] = found.batches()
+    assert [orjson.loads(facts)["type"] for _, _, facts in batch] == ["audio/ogg", "audio/mpeg"]

@@ -19,8 +19,16 @@ def as_tidemill_error(error: BaseException, secrets: Iterable[str] = ()) -> Tide
             message += f" ({os.path.basename(frames[-1].filename)}, line {frames[-1].lineno})"
     for secret in secrets:
         message = message.replace(secret, HIDDEN)
-    kind = next((kind for kind in (BadInput, SetupError) if isinstance(error, kind)), TidemillError)
-    return kind(storable(message))
+    return _kind_of(error)(storable(message))
+
+
+def naming(place: str, error: TidemillError) -> TidemillError:
+    """The error, with the source, table or file that it is about before its message."""
+    return _kind_of(error)(f"{place}: {error}")
+
+
+def _kind_of(error: BaseException) -> type[TidemillError]:
+    return next((kind for kind in (BadInput, SetupError) if isinstance(error, kind)), TidemillError)
 
 
 def storable(message: str) -> str:

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 from pydantic import BaseModel, ConfigDict, Secret, SecretStr, ValidationError
 from pydantic_core import ErrorDetails
 
-from tidemill_common.access.redaction import redact
+from tidemill_common.access.redaction import is_secret_key, redact, redact_key
 from tidemill_common.errors import Invalid, Mistake
 
 Place = tuple[str | int, ...]
@@ -94,7 +94,7 @@ def mistakes_from(model: type[BaseModel], errors: Sequence[ErrorDetails], at: Pl
             missing.add(place)
         if expectation := _expectation(error):
             expected.setdefault(place, []).append(expectation)
-            messages[place] = _wrong_value(error, expected[place])
+            messages[place] = _wrong_value(error, place, expected[place])
         elif place not in above or error["type"] != "too_short":  # Refused entries leave a list short.
             below, message = _explain(error, place, keys)
             messages[(*place, *below)] = message
@@ -213,11 +213,14 @@ def _expectation(error: ErrorDetails) -> str | None:
     return _EXPECTED.get(re.sub("_(type|parsing|from_float)$", "", error["type"]))
 
 
-def _wrong_value(error: ErrorDetails, expected: list[str]) -> str:
-    value = error["input"]
-    message = f"Expected {' or '.join(dict.fromkeys(expected))}, not {shown(value)}."
+def _wrong_value(error: ErrorDetails, place: Place, expected: list[str]) -> str:
+    value, wanted = error["input"], f"Expected {' or '.join(dict.fromkeys(expected))}"
     if error["type"] == "string_type" and isinstance(value, int | float):
-        return f"{message} Put it in quotes."
+        # It may be a PIN, whatever its key is called.
+        return f"{wanted}, not {shown(value) if isinstance(value, bool) else 'a number'}. Put it in quotes."
+    if any(is_secret_key(part) or part == "credentials" for part in place[-2:]):
+        return f"{wanted}."
+    message = f"{wanted}, not {shown(value)}."
     if isinstance(value, str) and (close := nearest(value, re.findall(r"'([^']+)'", " ".join(expected)))):
         return f"{message} Did you mean {close!r}?"
     return message
@@ -245,8 +248,8 @@ def _explain(error: ErrorDetails, place: Place, keys: list[str]) -> tuple[Place,
 
 
 def _key(part: str | int) -> str | int:
-    """A key as a path may repeat it: a forgotten `url:` makes a URL one."""
-    return _UNSTORABLE.sub("?", redact(part[:2000]))[:100] if isinstance(part, str) else part
+    """A key as a path may repeat it."""
+    return _UNSTORABLE.sub("?", redact_key(part[:2000]))[:100] if isinstance(part, str) else part
 
 
 def _walk(value: object, place: Place) -> Iterator[tuple[Place, object]]:

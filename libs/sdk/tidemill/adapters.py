@@ -29,6 +29,7 @@ class Entry:
     size: in bytes, and only if certain. Small items go through the pipeline many at a time.
     name_is_path: exports keep the name's slashes as folders.
     settled: false while it is still being written. It is then left to a later run.
+    media_type: for scans, where the name is not a file's and so does not tell it.
     """
 
     key: str
@@ -41,6 +42,7 @@ class Entry:
     metadata: dict[str, Any] = field(default_factory=dict)
     name_is_path: bool = False
     settled: bool = True
+    media_type: str = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -109,7 +109,17 @@ def named_secrets(value: Any) -> Iterator[str]:
 
 
 def _is_named_secret(key: object, value: object) -> bool:
-    return bool(value and isinstance(value, str) and _SECRET_KEY.search(str(key)))
+    return bool(value and isinstance(value, str) and is_secret_key(key))
+
+
+def is_secret_key(key: object) -> bool:
+    return bool(_SECRET_KEY.search(str(key)))
+
+
+def redact_key(key: str) -> str:
+    """Without a space after its colon, `password:hunter2` is all one key. So is a URL that lacks its `url:`."""
+    name, *value = re.split(r"[:=\s]", key, maxsplit=1)
+    return f"{name}:{HIDDEN}" if any(value) and is_secret_key(name) else redact(key)
 
 
 def hide_secrets(value: Any) -> Any:

@@ -16,6 +16,7 @@ from tidemill_common.jobs.credential_spec import CredentialSpec
 from tidemill_common.jobs.credentials import bound_credential
 from tidemill_common.jobs.intake import Intake
 from tidemill_common.jobs.signing_in import as_setup_error, hiding_values
+from tidemill_common.pushes.source import is_push
 from tidemill_common.tables.versions import snapshot_at
 from tidemill_common.validation import shown
 
@@ -58,9 +59,10 @@ async def selected_sources(backend: Backend, intake: Intake, owner_id: int) -> l
         _, settings, source_id = known[name]
         settings = backend.vault.decrypt(settings) if source_id else settings
         adapter = backend.registry.adapters.get(settings["adapter"])
-        if adapter and adapter.is_live:
+        if (adapter and adapter.is_live) or is_push(settings):
             if isinstance(intake.sources, list):
-                raise SetupError(f"The source {shown(name)} is a stream, which has no tables. Leave it out.")
+                what = "is pushed to, and so" if is_push(settings) else "is a stream, which"
+                raise SetupError(f"The source {shown(name)} {what} has no tables. Leave it out.")
             continue
         # A file's credentials are for the sources that it declares.
         credentials = {} if source_id else intake.credentials
@@ -99,7 +101,7 @@ async def open_source(
 ) -> AsyncIterator[Source | LiveSource | TableSource]:
     """Signed in, and with the snapshots that it names at hand. `state` is its job's, and is not saved."""
     credential = await current_credential(backend, intake, owner_id)
-    with hiding_values(credential):
+    with hiding_values(intake.source, credential):
         source, guard = intake.open(backend.registry, backend.settings, credential, local=local)
         try:
             await meet_server(source, state or {}, kept=False)

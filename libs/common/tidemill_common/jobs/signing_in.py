@@ -1,4 +1,4 @@
-"""Puts a credential's values into an adapter's settings, and keeps them out of messages. Pure."""
+"""Puts a credential's values into an adapter's settings, and keeps secrets out of messages. Pure."""
 
 import re
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from tidemill import Adapter, SetupError
 from tidemill_common.access.guard import Guard
-from tidemill_common.access.redaction import HIDDEN
+from tidemill_common.access.redaction import HIDDEN, named_secrets
 from tidemill_common.errors import Invalid, Mistake
 from tidemill_common.failures import as_tidemill_error
 from tidemill_common.jobs.credential_spec import CredentialSpec, plain_host
@@ -76,7 +76,9 @@ def settings_of(adapter: Adapter, source: dict[str, Any], credential: Credential
         merged = validate(adapter.settings, settings | credential.values)
     except Invalid as error:
         causes = " ".join(re.sub(r"(Expected .*?), not .*", r"\1.", str(each)) for each in error.mistakes)
-        raise refusal(f"{named} does not suit this source. {hide_values(causes, credential)}") from None
+        raise refusal(
+            f"{named} does not suit this source. {hide_values(causes, source, credential)}"
+        ) from None
     if not (host := host_of(adapter, merged)):
         raise refusal("This source signs in to no server. Remove `credential`.")
     if credential.host not in (None, host):
@@ -120,8 +122,9 @@ def as_setup_error() -> Iterator[None]:
         raise SetupError(" ".join(mistake.message for mistake in error.mistakes)) from None
 
 
-def hide_values(text: str, credential: CredentialSpec | None) -> str:
-    for form in _forms(credential):
+def hide_values(text: str, source: dict[str, Any], credential: CredentialSpec | None) -> str:
+    """Without the credential's values, or the secrets typed into the source's settings."""
+    for form in _forms(source, credential):
         whole_word = rf"(?<![^\W_]){re.escape(form)}(?![^\W_])"
         text = (
             text.replace(form, HIDDEN)
@@ -132,20 +135,21 @@ def hide_values(text: str, credential: CredentialSpec | None) -> str:
 
 
 @contextmanager
-def hiding_values(credential: CredentialSpec | None) -> Iterator[None]:
+def hiding_values(source: dict[str, Any], credential: CredentialSpec | None) -> Iterator[None]:
     """Servers and drivers repeat what they were sent. An error that does not is left as it is."""
     try:
         yield
     except Exception as error:
-        if hide_values(str(error), credential) == str(error):
+        if hide_values(str(error), source, credential) == str(error):
             raise
         # The long ones first, before the message is cut to length.
-        plain = as_tidemill_error(error, (f for f in _forms(credential) if len(f) >= _DISTINCTIVE_LENGTH))
-        raise type(plain)(hide_values(str(plain), credential)) from None
+        long = (form for form in _forms(source, credential) if len(form) >= _DISTINCTIVE_LENGTH)
+        plain = as_tidemill_error(error, long)
+        raise type(plain)(hide_values(str(plain), source, credential)) from None
 
 
-def _forms(credential: CredentialSpec | None) -> list[str]:
+def _forms(source: dict[str, Any], credential: CredentialSpec | None) -> list[str]:
     """The values as a message may spell them, the longest first."""
-    values = [value.strip() for value in credential.values.values()] if credential else []
+    values = map(str.strip, (*named_secrets(source), *(credential.values.values() if credential else ())))
     forms = {form for value in values if value for form in (value, repr(value)[1:-1], quote(value, safe=""))}
     return sorted(forms, key=len, reverse=True)

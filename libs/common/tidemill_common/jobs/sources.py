@@ -3,14 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
-from sqlalchemy import Row, func, insert, or_, select, update
+from sqlalchemy import ColumnElement, Row, cast, func, insert, or_, select, update
+from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from tidemill import Adapter
 from tidemill_common.access.redaction import HIDDEN, hide_secrets, redact
 from tidemill_common.backend import Backend
 from tidemill_common.database.connections import driver_of
-from tidemill_common.database.schema import jobs, sources, users
+from tidemill_common.database.schema import jobs, scan_jobs, sources, users
 from tidemill_common.errors import Conflict, Invalid, Mistake
 from tidemill_common.jobs.arming import change_job
 from tidemill_common.jobs.credentials import claim_credential
@@ -124,7 +125,29 @@ async def save_source(
         if (intake := Intake.decrypt(backend.vault, job.intake)).source != settings:
             changes["intake"] = backend.vault.encrypt(replace(intake, source=settings))
         await change_job(connection, job, changes)
+    if name != stored.name:
+        await _follow_renaming(connection, backend, stored, name)
     await connection.execute(
         update(sources).where(sources.c.id == stored.id).values(updated_at=func.now(), **values)
     )
     return int(stored.id)
+
+
+def lists_source(name: str) -> ColumnElement[bool]:
+    """Whether a job has this name in its `sources`."""
+    return cast(jobs.c.spec["sources"], JSONB).contains([name]) & jobs.c.deleted_at.is_(None)
+
+
+async def _follow_renaming(
+    connection: AsyncConnection, backend: Backend, stored: Row[Any], name: str
+) -> None:
+    """The jobs that know it only by its name: those that list it, and the one of its "scan now"."""
+    scans_it = jobs.c.id.in_(select(scan_jobs.c.job_id).where(scan_jobs.c.source_id == stored.id))
+    naming = select(jobs).where(lists_source(stored.name) | scans_it).order_by(jobs.c.id)
+    for job in (await connection.execute(naming.with_for_update(key_share=True))).all():
+        intake = Intake.decrypt(backend.vault, job.intake)
+        if isinstance(intake.sources, list) and all(each["name"] != stored.name for each in intake.declared):
+            names = [name if each == stored.name else each for each in intake.sources]
+            spec = job.spec | ({"sources": names} if "sources" in job.spec else {"source": name})
+            renamed = backend.vault.encrypt(replace(intake, sources=names))
+            await change_job(connection, job, {"spec": spec, "intake": renamed})

@@ -58,7 +58,7 @@ class Listing:
 def _facts(entry: Entry) -> dict[str, Any]:
     return {
         "size": entry.size,
-        "type": type_by_name(entry.name) or None,
+        "type": entry.media_type or type_by_name(entry.name) or None,
         "modified": entry.date,
         # Hashed, since an adapter may put anything in it.
         "version": hash_mark(entry.version)[:6].hex() if entry.version else None,

@@ -25,8 +25,9 @@ _AWAITS_LISTING = f"""
     i.status IN ('failed', 'cancelled') AND i.dataset_id IS NULL
     AND (i.fault IS DISTINCT FROM 'input' OR (i.version = '' AND i.failed_runs < {PATIENCE}))"""
 
+_RUN_HAS_ENDED = "(SELECT finished_at FROM runs WHERE id = i.run_id) IS NOT NULL"
 # Of runs that overlap, none takes an item from another.
-_LET_GO = "i.run_id <> $2 AND (SELECT finished_at FROM runs WHERE id = i.run_id) IS NOT NULL"
+_LET_GO = f"i.run_id <> $2 AND {_RUN_HAS_ENDED}"
 # The items that the run $1 held when it ended, some of which its salvage may have taken over.
 _LEFT_BY_RUN = f"""run_id = ANY(ARRAY(
     SELECT $1::bigint UNION ALL
@@ -35,12 +36,17 @@ _LEFT_BY_RUN = f"""run_id = ANY(ARRAY(
 _TAKE_UP = "status = 'waiting', run_id = $2, error = NULL, fault = NULL"
 
 
-async def has_items_awaiting_listing(connection: Connection, job_id: int) -> bool:
-    return bool(
-        await connection.fetchval(
-            f"SELECT EXISTS (SELECT FROM items i WHERE job_id = $1 AND {_AWAITS_LISTING})", job_id
-        )
+async def mark_of_awaiting(connection: Connection, job_id: int) -> str:
+    """Stands for the items that a listing could take up now, and is empty if there are none.
+
+    An item's every try changes it. So while it stays the same, the source no longer lists any of them.
+    """
+    mark: str | None = await connection.fetchval(
+        f"""SELECT encode(sha256(string_agg(int8send(i.id) || int8send(i.run_id), '' ORDER BY i.id)), 'hex')
+            FROM items i WHERE job_id = $1 AND {_AWAITS_LISTING} AND {_RUN_HAS_ENDED}""",
+        job_id,
     )
+    return mark or ""
 
 
 async def admit(

@@ -109,4 +109,6 @@ async def _forecast(
             problem = str(error) if isinstance(error, TidemillError) else f"{type(error).__name__}: {error}"
     finally:
         await guard.close()
-    return Forecast(count=len(unseen), error=problem and storable(hide_values(problem, credential)))
+    return Forecast(
+        count=len(unseen), error=problem and storable(hide_values(problem, intake.source, credential))
+    )

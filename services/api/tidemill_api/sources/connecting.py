@@ -27,6 +27,7 @@ from tidemill_common.jobs.checking import check_source
 from tidemill_common.jobs.intake import Intake
 from tidemill_common.jobs.opening import Selected, open_source, selected_sources
 from tidemill_common.jobs.source_state import load_source_state
+from tidemill_common.pushes.source import is_push
 from tidemill_common.tables.sessions import open_session
 from tidemill_common.validation import shown
 
@@ -35,6 +36,7 @@ MAX_SEEN = 100
 _SOURCES_AT_ONCE = 8
 # A short stretch ends a piece early, so that the first one comes soon.
 _STRETCH = timedelta(seconds=1)
+_LISTS = "It lists items."
 
 Seen = tuple[str, list[str]]
 
@@ -101,6 +103,8 @@ async def _test(
                     message, seen = await _first_piece(cast(LiveSource, source), scratch)
                 elif hasattr(source, "session"):
                     message, seen = await _tables(cast(TableSource, source))
+                elif is_push(intake.source):
+                    message, seen = "Files are pushed to it, so there is nothing to connect to.", []
                 else:
                     message, seen = await _first_entry(source, state)
         except Exception as error:  # An adapter may raise anything.
@@ -111,6 +115,8 @@ async def _test(
 
 
 async def _first_entry(source: Source, state: dict[str, Any]) -> Seen:
+    if first_name := getattr(source, "first_name", None):
+        return _LISTS, [await first_name()]
     entries = source.entries(state, refresh=True)
     try:
         first = await anext(entries, None)
@@ -118,7 +124,7 @@ async def _first_entry(source: Source, state: dict[str, Any]) -> Seen:
         # An adapter's iterator need not be a generator.
         if isinstance(entries, AsyncGenerator):
             await entries.aclose()
-    return ("It lists items.", [first.name]) if first else ("It answers, but lists no item now.", [])
+    return (_LISTS, [first.name]) if first else ("It answers, but lists no item now.", [])
 
 
 async def _tables(source: TableSource) -> Seen:

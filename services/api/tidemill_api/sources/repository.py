@@ -1,7 +1,6 @@
 from typing import Any
 
-from sqlalchemy import Row, RowMapping, cast, delete, select
-from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy import Row, RowMapping, delete, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from tidemill_api.authorization import visible
@@ -9,6 +8,7 @@ from tidemill_api.context import User
 from tidemill_api.queries import AnySelect, Paging, Rows, find
 from tidemill_common.database.schema import jobs, sources
 from tidemill_common.errors import Conflict
+from tidemill_common.jobs.sources import lists_source
 
 
 def _sources_of(caller: User) -> AnySelect:
@@ -39,8 +39,8 @@ async def stored_source_named(connection: AsyncConnection, caller: User, name: s
 
 
 async def delete_source(connection: AsyncConnection, source_id: int) -> None:
-    name = await connection.scalar(select(sources.c.name).where(sources.c.id == source_id))
-    in_list = cast(jobs.c.spec["sources"], JSONB).contains([name]) & jobs.c.deleted_at.is_(None)
+    named = await connection.execute(select(sources.c.name).where(sources.c.id == source_id))
+    in_list = lists_source(named.scalar_one())
     if await connection.scalar(select(jobs.c.id).where((jobs.c.source_id == source_id) | in_list).limit(1)):
         raise Conflict("Jobs still name this source. Delete them, or give them another.")
     await connection.execute(delete(sources).where(sources.c.id == source_id))

@@ -104,7 +104,7 @@ class Recorder(IngestRunner):
                     file = await self._backend.blobs.put(piece, attempt.scratch)
                     await self._ledger.in_turn(lease, partial(self._add_piece, lease, happening, file))
                 elif isinstance(happening, Gap):
-                    cause = storable(hide_values(happening.cause, opened.credential))
+                    cause = storable(hide_values(happening.cause, opened.intake.source, opened.credential))
                     await self._ledger.in_turn(
                         lease, partial(self._save_gap, lease, replace(happening, cause=cause))
                     )

@@ -11,7 +11,7 @@ from tidemill.adapters import Source
 from tidemill.tables import TableSource
 from tidemill_common.backend import Backend
 from tidemill_common.database.connections import LONG_PATIENCE_SECONDS, Connection
-from tidemill_common.failures import as_tidemill_error
+from tidemill_common.failures import as_tidemill_error, naming
 from tidemill_common.jobs.intake import Intake
 from tidemill_common.jobs.opening import Selected, open_source, selected_sources
 from tidemill_common.runs.state import RunState, lock_runs
@@ -47,7 +47,7 @@ class Scanner:
                 await self._scan(selected)
             except Exception as raised:
                 error = as_tidemill_error(raised)
-                failures.append(_naming(f"Source {shown(selected.name)}", error) if selected.name else error)
+                failures.append(naming(f"Source {shown(selected.name)}", error) if selected.name else error)
         await self.ledger.in_turn(self.attempt.lease, self._report)
         if failures:
             may_pass = any(type(error) is TidemillError for error in failures)
@@ -74,7 +74,7 @@ class Scanner:
             if await has_scan(connection, history, run.id):
                 return
             now = await connection.fetchval("SELECT clock_timestamp()")
-        listing = await self._list(selected, now)
+        listing = await self._list(selected, history.owner_id, now)
         self._unsettled |= listing.unsettled
         # The run is locked last, so that a large scan holds up no cancelling.
         async with backend.database.transaction(LONG_PATIENCE_SECONDS) as connection:
@@ -83,10 +83,11 @@ class Scanner:
             if not await still_held(connection, [lease]):
                 raise TidemillError("The task has lost its lease.")
 
-    async def _list(self, selected: Selected, now: datetime) -> Listing:
+    async def _list(self, selected: Selected, owner_id: int, now: datetime) -> Listing:
+        """With the rights of the history's owner, who will see it even if an admin's job has scanned."""
         intake, scratch = selected.intake, self.attempt.scratch
         local = selected.is_declared and self.is_local(self._run, intake)
-        async with open_source(self.backend, intake, self._run.owner_id, scratch, local=local) as source:
+        async with open_source(self.backend, intake, owner_id, scratch, local=local) as source:
             listing = Listing(scratch() / "listing", "tables" if hasattr(source, "session") else "files", now)
             if listing.kind == "tables":
                 await _list_tables(cast(TableSource, source), listing)
@@ -106,8 +107,4 @@ async def _list_tables(source: TableSource, listing: Listing) -> None:
             try:
                 listing.add_table(table, await session.call(methodcaller("count", table)))
             except TidemillError as error:
-                raise _naming(f"Table {shown(table.name)}", as_tidemill_error(error)) from None
-
-
-def _naming(place: str, error: TidemillError) -> TidemillError:
-    return type(error)(f"{place}: {error}")
+                raise naming(f"Table {shown(table.name)}", as_tidemill_error(error)) from None

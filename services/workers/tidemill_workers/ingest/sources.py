@@ -59,7 +59,7 @@ class OpenSources:
         opened = self._by_run.get(run.id)
         intake = opened.intake if opened else Intake.decrypt(self._backend.vault, run.intake)
         credential = await current_credential(self._backend, intake, run.owner_id)
-        with hiding_values(credential):
+        with hiding_values(intake.source, credential):
             opened = self._open(run, intake, credential)
             opened.users += 1
             try:

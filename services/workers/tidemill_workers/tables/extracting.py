@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, cast
 
 import orjson
 
-from tidemill import BadInput, SetupError, TidemillError
+from tidemill import SetupError, TidemillError
 from tidemill.adapters import Source
 from tidemill.tables import Table, TableSource
 from tidemill_common.access.redaction import hide_secrets
 from tidemill_common.backend import Backend
 from tidemill_common.catalog.places import find_datasets
 from tidemill_common.database.connections import Connection
+from tidemill_common.failures import naming
 from tidemill_common.jobs.intake import Intake
 from tidemill_common.jobs.opening import Selected, open_source, selected_sources
 from tidemill_common.runs.state import RunState
@@ -81,7 +82,7 @@ class Extractor:
             try:
                 await self._read(selected, layout, extract, last_at)
             except TidemillError as error:
-                raise _naming(f"Source {shown(selected.name)}", error) if selected.name else error from None
+                raise naming(f"Source {shown(selected.name)}", error) if selected.name else error from None
         if not self._drafts:
             raise SetupError("Its sources have no table, so there is nothing to extract.")
         extract.check(self._tables)
@@ -137,7 +138,7 @@ class Extractor:
                 try:
                     self._add(name, target, (await session.call(read)).snapshot, mark)
                 except TidemillError as error:
-                    raise _naming(f"Table {shown(table.name)}", error) if layout.whole else error from None
+                    raise naming(f"Table {shown(table.name)}", error) if layout.whole else error from None
 
     async def _read_files(self, source: Source, selected: Selected, layout: Layout) -> None:
         """Each tabular file is a table. One that its source says is unchanged is not fetched."""
@@ -155,7 +156,7 @@ class Extractor:
                 files = await source.fetch(entry.locator, self.attempt.scratch)
                 self._add(name, target, await read_file(self._publisher, files, self._options.snapshot), mark)
             except TidemillError as error:
-                raise _naming(shown(entry.name), error) from None
+                raise naming(shown(entry.name), error) from None
 
     def _add(self, name: str, target: Target, snapshot: "Snapshot", mark: bytes) -> None:
         self._add_draft(draft_of(name, target, snapshot, mark))
@@ -206,8 +207,3 @@ def _load_refresh() -> "Callable[..., Refreshed]":
 def _mark(selected: Selected, *what: object) -> bytes:
     settings = {key: value for key, value in selected.intake.source.items() if key not in _SIGNING_IN}
     return hash_mark(orjson.dumps([hide_secrets(settings), what], option=orjson.OPT_SORT_KEYS).decode())
-
-
-def _naming(place: str, error: TidemillError) -> TidemillError:
-    kind = next((kind for kind in (BadInput, SetupError) if isinstance(error, kind)), TidemillError)
-    return kind(f"{place}: {error}")

@@ -34,8 +34,10 @@ def subject(event: Json) -> str:
         ("result", "node"),
         ("job", "name"),
         ("group", "key"),
+        ("source", "name"),
+        ("entry", "name"),
     ):
-        if isinstance(event.get(kind), dict) and label in event[kind]:
+        if isinstance(event.get(kind), dict) and event[kind].get(label) is not None:
             parts.append(str(event[kind][label]))
     if "metadata_id" in event:
         parts.append(f"record {event['metadata_id']}")

@@ -15,9 +15,6 @@ _STRAY_PERCENT = re.compile(r"%(?![0-9A-Fa-f]{2})")
 
 class WebSettings(SourceSettings):
     url: WebAddress = Field(repr=False, description="An http or https address.")
-
-
-class SignedInWebSettings(WebSettings):
     username: Login = None
     password: Secret = None
     token: Token = Field(default=None, description="A bearer token.")

@@ -4,10 +4,10 @@ from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from tidemill import Entry, File, Reach, SourceContext, adapter
-from tidemill_workers.ingest.adapters.addresses import SignedInWebSettings
+from tidemill_workers.ingest.adapters.addresses import WebSettings
 from tidemill_workers.ingest.adapters.fields import Pattern, ServerAddress, Token
 from tidemill_workers.ingest.adapters.remote import fetch_file, list_entries
 from tidemill_workers.ingest.adapters.settling import DEFAULT_SETTLE, Settle
@@ -16,12 +16,21 @@ if TYPE_CHECKING:
     from tidemill_workers.ingest.adapters.webhdfs import WebHdfs
 
 
-class HdfsSettings(SignedInWebSettings):
+class HdfsSettings(WebSettings):
     url: ServerAddress = Field(description="The name node's web address, such as http://namenode:9870.")
     token: Token = Field(default=None, description="A delegation token.")
     path: str = Field(min_length=1, max_length=4096, description="A folder, or one file.")
     pattern: Pattern = None
     settle: Settle = DEFAULT_SETTLE
+
+    @field_validator("url", mode="before")
+    @classmethod
+    def _over_http(cls, url: Any) -> Any:
+        if isinstance(url, str) and url.strip().lower().startswith(("hdfs:", "webhdfs:", "swebhdfs:")):
+            raise ValueError(
+                "Give the name node's web address, such as http://namenode:9870, and the folder as `path`."
+            )
+        return url
 
 
 class HdfsSource:

@@ -6,11 +6,11 @@ from typing import Any
 
 from tidemill import BadInput, Entry, File, Reach, SourceContext, adapter
 from tidemill_common.catalog.media_types import stated_type
-from tidemill_workers.ingest.adapters.addresses import SignedInWebSettings
+from tidemill_workers.ingest.adapters.addresses import WebSettings
 
 
 class FeedSource:
-    def __init__(self, settings: SignedInWebSettings, context: SourceContext) -> None:
+    def __init__(self, settings: WebSettings, context: SourceContext) -> None:
         self._url = settings.url
         self._authorization = settings.authorization()
         self._context = context
@@ -37,4 +37,4 @@ class FeedSource:
         return [file]
 
 
-rss = adapter("rss", settings=SignedInWebSettings)(FeedSource)
+rss = adapter("rss", settings=WebSettings)(FeedSource)

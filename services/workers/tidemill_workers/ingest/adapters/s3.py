@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from tidemill import Entry, File, Reach, SetupError, SourceContext, adapter
 from tidemill_workers.ingest.adapters.fields import Pattern, ServerAddress, SourceSettings, Token
@@ -25,6 +25,13 @@ class S3Settings(SourceSettings):
     access_key_id: Token = None
     secret_access_key: Token = None
     session_token: Token = None
+
+    @field_validator("bucket", mode="before")
+    @classmethod
+    def _name_alone(cls, bucket: Any) -> Any:
+        if isinstance(bucket, str) and "/" in bucket:
+            raise ValueError("Write the bucket's name alone, without s3://, and any folder as `prefix`.")
+        return bucket
 
     @model_validator(mode="after")
     def _keys_or_none(self) -> Self:

@@ -30,6 +30,7 @@ class StreamSettings(WebSettings):
 class StreamSource:
     def __init__(self, settings: StreamSettings, context: SourceContext) -> None:
         self._url = settings.url
+        self._authorization = settings.authorization()
         self._context = context
 
     def reach(self) -> Reach:
@@ -40,7 +41,7 @@ class StreamSource:
     ) -> AsyncGenerator[Piece | StretchEnd | Gap, None]:
         from tidemill_workers.ingest.adapters.live.recorder import Recorder
 
-        return Recorder(self._context.http, self._url, recording).events()
+        return Recorder(self._context.http, self._url, recording, self._authorization).events()
 
     def join(self, pieces: list[Path], scratch: Path) -> File:
         from tidemill_workers.ingest.adapters.live.files import join

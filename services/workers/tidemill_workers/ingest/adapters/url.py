@@ -4,6 +4,7 @@ import asyncio
 import shutil
 import time
 from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
@@ -12,7 +13,7 @@ from urllib.parse import urlsplit
 
 from tidemill import Entry, File, Reach, SourceContext, adapter
 from tidemill_common.access.redaction import redact_url
-from tidemill_workers.ingest.adapters.addresses import SignedInWebSettings, name_in
+from tidemill_workers.ingest.adapters.addresses import WebSettings, name_in
 from tidemill_workers.ingest.adapters.spool import Spool
 
 if TYPE_CHECKING:
@@ -23,8 +24,9 @@ TRUST_SECONDS = 7 * 24 * 3600
 
 
 class UrlSource:
-    def __init__(self, settings: SignedInWebSettings, context: SourceContext) -> None:
+    def __init__(self, settings: WebSettings, context: SourceContext) -> None:
         self._url = settings.url
+        self._name = name_in(self._url) or str(urlsplit(self._url).hostname)
         self._authorization = settings.authorization()
         self._context = context
         # What the listing has read, so that the fetch which follows need not transfer it again.
@@ -57,12 +59,18 @@ class UrlSource:
         self._held = (answer, body) if answer else None
         yield Entry(
             key=key,
-            name=name_in(self._url) or str(parts.hostname),
+            name=self._name,
             locator=self._url,
             version=f"{state['changes']}-{state['digest']}",
             size=state.get("size"),
             metadata={"url": redact_url(key)},
         )
+
+    async def first_name(self) -> str:
+        """For a test of the connection, since a listing reads the whole file."""
+        with suppress(_Answered):
+            await self._web().get(self._url, _Start(self._context.scratch))
+        return self._name
 
     async def fetch(self, locator: str, scratch: Callable[[], Path]) -> list[File]:
         from tidemill_workers.ingest.adapters.download import as_file, download
@@ -96,4 +104,13 @@ class _Body(Spool):
         await super().write(data)
 
 
-url = adapter("url", settings=SignedInWebSettings)(UrlSource)
+class _Answered(Exception):
+    pass
+
+
+class _Start(Spool):
+    async def write(self, data: bytes) -> None:
+        raise _Answered
+
+
+url = adapter("url", settings=WebSettings)(UrlSource)

@@ -6,7 +6,7 @@ from typing import Any
 
 from tidemill import Entry
 from tidemill_common.access.redaction import redact, redact_url
-from tidemill_common.catalog.media_types import is_recording
+from tidemill_common.catalog.media_types import is_recording, stated_type, type_by_name
 from tidemill_workers.ingest.adapters.addresses import name_in
 from tidemill_workers.ingest.adapters.feeds.items import Item, Page
 
@@ -60,7 +60,7 @@ def _short(text: str) -> str:
 def _entry(item: Item, feed_title: str, shared: set[str]) -> Entry:
     guid = [f"guid {item.guid}"] if item.guid and _short(item.guid) not in shared else []
     key, *aliases = guid + _marks(item)
-    title = redact(item.title)
+    title, file_name = redact(item.title), name_in(item.enclosure.url)
     metadata = {
         "title": title,
         "published": item.date and item.date.isoformat().replace("+00:00", "Z"),
@@ -70,9 +70,10 @@ def _entry(item: Item, feed_title: str, shared: set[str]) -> Entry:
     }
     return Entry(
         key=key,
-        name=title or name_in(item.enclosure.url) or "Untitled",
+        name=title or file_name or "Untitled",
         locator={"url": item.enclosure.url, "type": item.enclosure.media_type},
         aliases=tuple(aliases),
         date=item.date,
         metadata={name: value for name, value in metadata.items() if value},
+        media_type=stated_type(item.enclosure.media_type) or type_by_name(file_name),
     )

@@ -26,8 +26,10 @@ _TICK_SECONDS = 0.2
 
 
 class Recorder:
-    def __init__(self, http: aiohttp.ClientSession, url: str, recording: Recording) -> None:
-        self._requests, self._url = Requests(http, url), url
+    def __init__(
+        self, http: aiohttp.ClientSession, url: str, recording: Recording, authorization: str
+    ) -> None:
+        self._requests, self._url = Requests(http, url, authorization), url
         self._events: asyncio.Queue[Event | None] = asyncio.Queue()
         self._waiting_bytes = 0
         self._room = threading.Condition()

@@ -13,8 +13,8 @@ from tidemill_workers.ingest.adapters.transfer import Web, explain
 
 
 class Requests:
-    def __init__(self, http: aiohttp.ClientSession, source_url: str) -> None:
-        self._web = Web(http, source_url, middlewares=(_accept_icy,))
+    def __init__(self, http: aiohttp.ClientSession, source_url: str, authorization: str) -> None:
+        self._web = Web(http, source_url, middlewares=(_accept_icy,), authorization=authorization)
 
     async def open(self, url: str, headers: Mapping[str, str] | None = None) -> aiohttp.ClientResponse:
         with explained():

@@ -13,7 +13,7 @@ from pymysql.converters import encoders
 from pymysql.cursors import SSCursor
 
 from tidemill import SetupError, TidemillError
-from tidemill.tables import Column
+from tidemill.tables import Column, Table
 from tidemill_workers.ingest.adapters.sql import network
 from tidemill_workers.ingest.adapters.sql.batches import MAX_DIGITS, batches_of
 from tidemill_workers.ingest.adapters.sql.session import ONE_SELECT, Field, Listed, Relation, Select, Session
@@ -74,6 +74,12 @@ class MysqlSession(Session):
             for statement in _BEGIN:
                 self._rows(statement)
             yield
+
+    def tables(self) -> list[Table]:
+        tables = super().tables()
+        if not (tables or self._schema or self._target.database):
+            raise SetupError("The URL names no database. End it with one, as in /shop, or set `schema`.")
+        return tables
 
     def _connect(self) -> Any:
         target = self._target
