@@ -78,7 +78,7 @@ def process(
 def services(
     on: Servers, workers: Sequence[Sequence[str]] = EACH_KIND, plugins: str = "", schedulers: int = 1
 ) -> Iterator[Services]:
-    """The API, schedulers, workers and a rulechecker as separate processes, on a new database and so a cold cache."""
+    """The API, schedulers, a rulechecker and workers as separate processes, on a new database and so a cold cache."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     home, token, database_url = on.new_folder(), uuid4().hex, on.new_database()
@@ -94,8 +94,8 @@ def services(
     roles = [
         ["api", "--port", str(port)],
         *[["scheduler"]] * schedulers,
-        *(["worker", *options] for options in workers),
         ["rulechecker"],
+        *(["worker", *options] for options in workers),
     ]
     with ExitStack() as stack:
         processes = [
