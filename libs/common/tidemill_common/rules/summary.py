@@ -9,12 +9,12 @@ def summarize_rule(when: When) -> str:
         [*(when.name or ()), *(when.type or ()), *(f"metadata.{key}" for key in when.metadata or ())]
     )
     words = f"On {when.event} in {when.folder}" + (f" ({filters})" if filters else "")
-    key = " and ".join(map(_part, when.key)) or "all together"
+    key = f", by {' and '.join(map(_part, when.key))}" if when.key else ""
     if when.rule:
-        return f"{words}, as the rule {when.rule} decides, by {key}"
+        return f"{words}, as the rule {when.rule} decides{key}"
     if not when.need:
         return words
-    words += f", once it has {', '.join(_need(name, need) for name, need in when.need.items())}, by {key}"
+    words += f", once it has {', '.join(_need(name, need) for name, need in when.need.items())}{key}"
     return words + (f", within {describe_duration(when.within)}" if when.within else "")
 
 
