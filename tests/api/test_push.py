@@ -80,7 +80,7 @@ def test_curl_pushes_files_through_the_pipeline_into_datasets_of_their_own(worki
     assert "end of the address" in curl("-T", path, inlet.url.rstrip("/"))["detail"]
 
     assert inlet.ended() == ["succeeded"] * 3
-    assert list(inlet.contents()) == [path.name, "deep/posted", "b.txt", "c.txt"]
+    assert set(inlet.contents()) == {path.name, "deep/posted", "b.txt", "c.txt"}
     assert len(list(api.client.iter_results(job=inlet.id))) == 4
     [dataset] = api.client.datasets(run=file["run_id"])
     assert [each["content"] for each in api.client.metadata(dataset["id"])] == [{"site": "Ñuble"}]

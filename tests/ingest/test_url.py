@@ -74,6 +74,16 @@ async def test_a_file_is_transferred_once(open_source, web, scratch, body):
     assert (entry.size, await fetched(source, entry, scratch), len(web.requests)) == (len(body), body, 1)
 
 
+async def test_a_new_token_in_the_address_is_the_same_file_and_another_path_is_not(open_source, web, state):
+    web.serve({"/a.txt": {"body": "a"}, "/b.txt": {"body": "a"}})
+    listed = []
+    for path in ("/a.txt?sig=old", "/a.txt?sig=new", "/a.txt?sig=new", "/b.txt?sig=new"):
+        source = open_source(url, url=web.url(path))
+        listed += [(entry.key, entry.version) async for entry in source.entries(state, refresh=False)]
+    assert [listed.index(each) for each in listed] == [0, 0, 0, 3]
+    assert ["If-None-Match" in request.headers for request in web.requests] == [False, False, True, False]
+
+
 async def test_a_state_that_holds_only_a_digest_makes_no_new_version(version, web, state):
     digest = sha256(LARGE).hexdigest()
     state.update(key=web.url("/notes.txt?key=hunter2"), digest=digest, changes=3, conditions={}, read_at=0)

@@ -218,7 +218,7 @@ def _wrong_value(error: ErrorDetails, place: Place, expected: list[str]) -> str:
     if error["type"] == "string_type" and isinstance(value, int | float):
         # It may be a PIN, whatever its key is called.
         return f"{wanted}, not {shown(value) if isinstance(value, bool) else 'a number'}. Put it in quotes."
-    if any(is_secret_key(part) or part == "credentials" for part in place[-2:]):
+    if not place or any(is_secret_key(part) or part == "credentials" for part in place[-2:]):
         return f"{wanted}."
     message = f"{wanted}, not {shown(value)}."
     if isinstance(value, str) and (close := nearest(value, re.findall(r"'([^']+)'", " ".join(expected)))):

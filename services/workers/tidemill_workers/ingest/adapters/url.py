@@ -37,10 +37,13 @@ class UrlSource:
 
     async def entries(self, state: dict[str, Any], *, refresh: bool) -> AsyncIterator[Entry]:
         parts = urlsplit(self._url)
-        # A new password does not make it another file.
-        key = parts._replace(netloc=parts.netloc.rpartition("@")[2], fragment="").geturl()
-        known = state if state.get("key") == key else {}
-        trusted = known and time.time() - known["read_at"] < TRUST_SECONDS
+        address = parts._replace(netloc=parts.netloc.rpartition("@")[2], fragment="").geturl()
+        # A new password, token or signature does not make it another file.
+        known = state if redact_url(state.get("key", "")) == redact_url(address) else {}
+        key = known.get("key", address)
+        trusted = (
+            known.get("address", key) == address and time.time() - known.get("read_at", 0) < TRUST_SECONDS
+        )
         body = _Body(self._context.scratch)
         if answer := await self._web().get_if_changed(
             self._url, body, known["conditions"] if trusted else {}
@@ -50,6 +53,7 @@ class UrlSource:
             changes = state.get("changes", 0) + (known.get("digest", digest) != digest)
             state.update(
                 key=key,
+                address=address,
                 digest=digest,
                 size=body.size,
                 changes=changes,
