@@ -46,6 +46,16 @@ def test_a_plugin_gives_a_source_of_tables_and_an_engine_adds_one(example, tidem
     assert rows == [{"station": "Saint-Malo", "height": 12.1}]
 
 
+def test_a_table_that_was_stored_as_a_file_says_how_to_get_versions(api, tidemill, monkeypatch):
+    monkeypatch.setenv("TIDEMILL_URL", api.url)
+    monkeypatch.setenv("TIDEMILL_TOKEN", api.token)
+    api.run(api.folder_job(files={"a.csv": "id\n1\n", "b.txt": "b"}))
+    for command in (["versions", "list"], ["refresh", "--wait"]):
+        said = tidemill(*command, "a.csv")
+        assert "`snapshot: true`" in said.out + said.err
+    assert "snapshot" not in tidemill("refresh", "b.txt").err
+
+
 def test_versions_and_mappings_are_handled_by_name(api, tidemill, monkeypatch):
     monkeypatch.setenv("TIDEMILL_URL", api.url)
     monkeypatch.setenv("TIDEMILL_TOKEN", api.token)

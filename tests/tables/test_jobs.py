@@ -170,6 +170,48 @@ def test_files_become_versions_of_one_dataset_in_their_order_and_a_bad_one_fails
     assert "4.jsonl" in shop.client.file_content(records["id"]).decode()
 
 
+def test_files_that_were_taken_are_read_again_when_the_snapshot_options_change(shop):
+    def edit(**snapshot):
+        shop.client.update_job(job, document | {"snapshot": snapshot})
+        return shop.client.run_job(job, wait=True)
+
+    document = shop.api.folder_job(files={"a.csv": "day\n01/02/2024\n"})
+    job = shop.api.run(document)["job_id"]
+    assert "date_order" in edit()["error"]
+    for order, day in [("dmy", "2024-02-01"), ("mdy", "2024-01-02"), ("dmy", "2024-02-01")]:
+        assert edit(read={"date_order": order})["note"] == "Made 1 version."
+        assert str(shop.rows("a.csv")[0]["day"]) == day
+    assert edit(read={"date_order": "dmy"}, keep=4)["counts"]["admitted"] == 0
+
+
+def test_tables_follow_an_edited_folder_and_a_dropped_one_counts_as_removed(shop):
+    shop.sql("CREATE TABLE tags (tag text); INSERT INTO tags VALUES ('x')")
+    job = shop.job(source=shop.source())
+    shop.run(job)
+    shop.client.update_job(job, shop.document(folder="/new"))
+    assert "0 added, 1 removed" in shop.run(job)["note"]
+    assert {each["name"] for each in shop.client.datasets(folder="/new")} == {"job", "orders"}
+    assert shop.versions()["orders"] == [(3, 0, 0)]
+
+
+def test_a_cursor_that_is_added_to_a_job_builds_on_the_unchanged_version(shop):
+    shop.sql("UPDATE orders SET changed = id")
+    job = shop.job()
+    shop.run(job)
+    shop.client.update_job(job, shop.document(source=shop.source(table="orders", cursor="changed")))
+    shop.run(job)
+    # Only a read of the whole table would see this.
+    shop.sql("UPDATE orders SET name = 'z' WHERE id = 1")
+    assert "not changed" in shop.run(job)["note"]
+
+
+def test_a_record_from_a_database_is_traced_to_its_table(shop):
+    shop.run(shop.job(pipeline=transform(debug="records", trace="source")))
+    [records] = shop.client.find_files(name="clean/records.jsonl")
+    first = json.loads(shop.client.file_content(records["id"]).splitlines()[0])
+    assert first["source"] == {"table": "orders"}
+
+
 def test_jobs_that_share_a_dataset_and_run_at_once_make_one_version(shop):
     jobs = [shop.job(name, folder="/shared", snapshot={"dataset": "all"}) for name in "ab"]
     with ThreadPoolExecutor(2) as pool:

@@ -159,7 +159,8 @@ def test_any_two_versions_are_compared_across_a_new_column_and_any_one_is_delete
     client.delete_version(third["id"])
     assert [each["number"] for each in client.versions(dataset)] == [2, 1]
     assert [file["id"] for file in client.files(dataset)] == [second["file_id"]]
-    assert refreshed(api, dataset)[0]["changes"] == third["changes"]
+    again = refreshed(api, dataset)[0]
+    assert (again["number"], again["changes"]) == (4, third["changes"])
     client.delete_version(second["id"])
     assert compared(client.versions(dataset)[0], None) == (2, 1, 1, ["city"])
 
@@ -192,6 +193,36 @@ def test_a_data_version_lists_compares_and_keeps_its_tables(shop, api):
     assert api.http.get(named).status_code == 200
     change()
     problem(api.http.get(named), 404)
+
+
+def test_a_version_is_not_lost_through_its_file_or_its_dataset(shop, api):
+    shop.sql("CREATE TABLE tags (tag text)")
+    shop.run(shop.job(source=shop.source()))
+    dataset = dataset_named(api, "orders")
+    shop.sql("DELETE FROM orders")
+    versions = refreshed(api, dataset)
+    upload = api.client.upload(dataset, b"mine", "orders.parquet")["id"]
+    for version in versions:
+        refusal = problem(api.http.delete(f"/v1/files/{version['file_id']}"), 409)
+        assert f"versions delete {dataset} {version['number']}" in refusal["detail"]
+    problem(api.http.patch(f"/v1/files/{upload}", json={"name": "other"}), 409)
+    api.client.delete_file(upload)
+    [file] = api.client.files(dataset)
+    problem(api.http.patch(f"/v1/files/{file['id']}", json={"dataset_id": dataset_named(api, "tags")}), 409)
+    assert "version 2 of job" in problem(api.http.delete(f"/v1/datasets/{dataset}"), 409)["detail"]
+    assert (api.client.versions(dataset), file["id"]) == (versions, versions[0]["file_id"])
+    api.client.delete_dataset(dataset_named(api, "job"))
+    api.client.delete_dataset(dataset)
+
+
+def test_a_table_is_not_compared_with_a_data_version(shop, api):
+    shop.sql("CREATE TABLE tags (tag text)")
+    job = shop.job(snapshot={"dataset": "all"})
+    shop.run(job)
+    api.client.update_job(job, shop.document(source=shop.source(), snapshot={"dataset": "all"}))
+    several, one = refreshed(api, dataset_named(api, "all"))
+    for part in ("changes", "changes/rows"):
+        problem(api.http.get(f"/v1/versions/{one['id']}/{part}?against={several['id']}"), 409)
 
 
 def test_a_refresh_runs_the_last_job_to_make_a_version_and_is_refused_for_uploads(shop, api):

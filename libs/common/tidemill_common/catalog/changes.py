@@ -8,7 +8,8 @@ from tidemill_common.catalog import removing
 from tidemill_common.catalog.moving import move_datasets, move_file
 from tidemill_common.catalog.places import BY_HAND, Dataset, Folder, Origin, ensure_folder, find_datasets
 from tidemill_common.database.connections import Connection, Database, outlast_outages
-from tidemill_common.errors import NotFound
+from tidemill_common.errors import Conflict, NotFound
+from tidemill_common.tables.removal import check_not_in_use, remove_only, versions_among
 
 Result = TypeVar("Result")
 
@@ -26,7 +27,13 @@ async def transact(database: Database, change: Callable[[Connection], Awaitable[
 async def delete_file(database: Database, file_id: int, origin: Origin = BY_HAND) -> None:
     async def delete(connection: Connection) -> None:
         if dataset := await _lock_dataset_of(connection, file_id):
-            await removing.remove_files(connection, dataset, [file_id], origin)
+            numbers = await versions_among(connection, dataset, file_id)
+            if number := numbers.get(file_id):
+                raise Conflict(
+                    f"This file is version {number} of its dataset. Delete the version, with "
+                    f"`tidemill versions delete {dataset.id} {number}` or DELETE /v1/versions/{{id}}."
+                )
+            await remove_only(connection, dataset, [each for each in numbers if not numbers[each]], origin)
 
     await transact(database, delete)
 
@@ -53,6 +60,11 @@ async def delete_record(database: Database, record_id: int, origin: Origin = BY_
 
 
 async def delete_dataset(database: Database, dataset_id: int, origin: Origin = BY_HAND) -> None:
+    await transact(database, partial(check_not_in_use, dataset_id=dataset_id))
+    await _delete_in_steps(database, dataset_id, origin)
+
+
+async def _delete_in_steps(database: Database, dataset_id: int, origin: Origin) -> None:
     """A large one loses its files in steps, so that nothing waits long for its lock."""
     # One file of each type stays to the end: the last event lists the types, even after an interruption.
     spared: dict[str, int] = {}
@@ -99,7 +111,7 @@ async def delete_datasets(
         return left
 
     for dataset_id in await transact(database, delete_small):
-        await delete_dataset(database, dataset_id, origin)
+        await _delete_in_steps(database, dataset_id, origin)
 
 
 async def change_dataset(
@@ -126,6 +138,11 @@ async def change_file(
         datasets = await find_datasets(connection, ids, lock=True)
         if datasets.keys() != {*ids}:
             raise NotFound("The file or the dataset has just been deleted.")
+        if any((await versions_among(connection, datasets[ids[0]], file_id)).values()):
+            raise Conflict(
+                "A version's file keeps its name and its dataset, and so does a file that has replaced one. "
+                "Move or rename the dataset, or download the version and upload that."
+            )
         await move_file(connection, file_id, datasets[ids[0]], datasets[ids[1]], name, origin)
 
     await transact(database, move)

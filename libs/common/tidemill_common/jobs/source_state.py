@@ -25,6 +25,12 @@ async def load_source_state(
     return saved["state"] if same_adapter else {}, edited or awaiting not in ("", saved.get("awaiting"))
 
 
+async def last_listed_with(connection: Connection, vault: Vault, job_id: int) -> dict[str, Any] | None:
+    """The fields of the intake that the state was saved with."""
+    stored = await connection.fetchval("SELECT source_state FROM jobs WHERE id = $1", job_id)
+    return vault.decrypt(stored)["intake"] if stored else None
+
+
 async def save_source_state(
     connection: Connection,
     vault: Vault,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -36,6 +36,18 @@ class Draft:
     # Both None if it is the same.
     changes: dict[str, Any] | None = None
     file: StoredFile | None = None
+
+
+class _Content(NamedTuple):
+    """Of a new version: a file, or else tables."""
+
+    file_id: int | None
+    tables: list[dict[str, Any]] | None
+    rows: int
+    columns: list[dict[str, str]]
+    key: Sequence[str]
+    changes: dict[str, Any]
+    mark: bytes | None
 
 
 @dataclass(frozen=True)
@@ -72,7 +84,8 @@ class Published:
     tables: dict[str, tuple[Dataset, Version]] = field(default_factory=dict)
     # How many versions were made that count against the job's limit.
     counted: int = 0
-    is_new: bool = False
+    # Those of the dataset's new version, if one was made.
+    changes: dict[str, Any] | None = None
 
 
 async def publish(connection: Connection, publication: Publication) -> Published:
@@ -89,36 +102,44 @@ async def publish(connection: Connection, publication: Publication) -> Published
     if any(_id(draft.against) != _id(newest.get(datasets[draft.target].id)) for draft in drafts):
         raise Overtaken
 
+    await _confirm_marks(connection, drafts)
     changed = [(draft, draft.file) for draft in drafts if draft.changes is not None and draft.file]
     await keep_blobs(connection, [file for _, file in changed])
     files = [NewFile(datasets[draft.target], file, origin) for draft, file in changed]
     for (draft, _), file_id in zip(changed, await add_files(connection, files, events), strict=True):
         assert draft.changes is not None
-        about = (file_id, None, draft.rows, draft.columns, draft.key, draft.changes, draft.mark)
+        about = _Content(file_id, None, draft.rows, draft.columns, draft.key, draft.changes, draft.mark)
         events.append(await _add_version(connection, publication, datasets[draft.target], about, not whole))
     before = newest.get(published.dataset.id)
     newest = await newest_versions(connection, ids) if changed else newest
     published.tables = {
         draft.table: (datasets[draft.target], newest[datasets[draft.target].id]) for draft in drafts
     }
-    published.is_new = bool(changed)
+    published.changes = changed[0][0].changes if changed else None
     if whole and (data_version := _data_version(published, drafts, before)):
         events.append(await _add_version(connection, publication, published.dataset, data_version, True))
-        published.is_new = True
-    published.counted = publication.counted and published.is_new
+        published.changes = data_version.changes
+    published.counted = publication.counted and published.changes is not None
     await add_events(connection, events)
-    if publication.keep and published.is_new:
+    if publication.keep and published.changes:
         await prune(connection, run.job_id, publication.keep, list(datasets.values()), origin)
     return published
+
+
+async def _confirm_marks(connection: Connection, drafts: list[Draft]) -> None:
+    """The same rows came from another place, so the next refresh from there may build on them."""
+    for draft in drafts:
+        if draft.changes is None and draft.against and draft.against.mark != draft.mark:
+            await connection.execute(
+                "UPDATE versions SET mark = $2 WHERE id = $1", draft.against.id, draft.mark
+            )
 
 
 def _id(version: Version | None) -> int | None:
     return version.id if version else None
 
 
-def _data_version(
-    published: Published, drafts: list[Draft], before: Version | None
-) -> tuple[Any, ...] | None:
+def _data_version(published: Published, drafts: list[Draft], before: Version | None) -> _Content | None:
     tables = [
         {"name": name, "dataset_id": dataset.id, "version_id": version.id, "rows": version.rows}
         for name, (dataset, version) in sorted(published.tables.items())
@@ -137,19 +158,20 @@ def _data_version(
         "changed": [table["name"] for table in tables if was.get(table["name"], table) != table],
     }
     rows = sum(version.rows for _, version in published.tables.values())
-    return None, tables, rows, [], [], counts | {"tables": names}, None
+    return _Content(None, tables, rows, [], [], counts | {"tables": names}, None)
 
 
 async def _add_version(
-    connection: Connection, publication: Publication, dataset: Dataset, about: tuple[Any, ...], counts: bool
+    connection: Connection, publication: Publication, dataset: Dataset, about: _Content, counts: bool
 ) -> Event:
     file_id, tables, rows, its_columns, key, changes, mark = about
     run = publication.run
     added = await connection.fetchrow(
-        """INSERT INTO versions (dataset_id, number, file_id, tables, rows, columns, key, changes, mark, job_id,
+        """WITH numbered AS (
+               UPDATE datasets SET last_version = coalesce(last_version, 0) + 1 WHERE id = $1 RETURNING last_version)
+           INSERT INTO versions (dataset_id, number, file_id, tables, rows, columns, key, changes, mark, job_id,
                                  run_id, item_id, counted)
-           VALUES ($1, (SELECT coalesce(max(number), 0) + 1 FROM versions WHERE dataset_id = $1), $2, $3, $4, $5, $6,
-                   $7, $8, $9, $10, $11, $12)
+           VALUES ($1, (SELECT last_version FROM numbered), $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
            RETURNING id, number""",
         dataset.id,
         file_id,

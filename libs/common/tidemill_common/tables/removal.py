@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from tidemill_common.catalog.places import Dataset, Origin
 from tidemill_common.catalog.removing import remove_files
 from tidemill_common.database.connections import Connection
+from tidemill_common.errors import Conflict
 from tidemill_common.events.writing import add_events
 
 
@@ -19,6 +20,25 @@ async def versions_in_use(connection: Connection, dataset_ids: Collection[int]) 
         dataset_ids,
     )
     return {version_id: f"version {number} of {name}" for version_id, number, name in rows}
+
+
+async def check_not_in_use(connection: Connection, dataset_id: int) -> None:
+    if used := await versions_in_use(connection, [dataset_id]):
+        raise Conflict(
+            f"It holds a table of {used[max(used)]}. Delete the data versions that name it, or their dataset, first."
+        )
+
+
+async def versions_among(connection: Connection, dataset: Dataset, file_id: int) -> dict[int, int | None]:
+    """The file and the older ones that would go with it, each with the number of the version that it holds."""
+    rows = await connection.fetch(
+        """SELECT f.id, v.number FROM files named
+           JOIN files f ON f.dataset_id = $1 AND md5(f.name) = md5(named.name) AND (named.current OR f.id = named.id)
+           LEFT JOIN versions v ON v.file_id = f.id WHERE named.id = $2 AND named.dataset_id = $1""",
+        dataset.id,
+        file_id,
+    )
+    return {row["id"]: row["number"] for row in rows}
 
 
 async def prune(
@@ -60,7 +80,13 @@ async def remove_versions(
             for each in gone
         ],
     )
-    file_ids = [each["file_id"] for each in gone if each["file_id"]]
+    await remove_only(connection, dataset, [each["file_id"] for each in gone if each["file_id"]], origin)
+
+
+async def remove_only(
+    connection: Connection, dataset: Dataset, file_ids: Sequence[int], origin: Origin
+) -> None:
+    """The newest that is left of each name becomes the current one."""
     # A current file would take the older ones of its name with it, and they their versions.
     await connection.execute(
         """WITH heirs AS (

@@ -3,13 +3,15 @@
 import asyncio
 import threading
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, asynccontextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tidemill.tables import TableSession, TableSource
 
 Result = TypeVar("Result")
+
+_INTERRUPT_SECONDS = 2
 
 
 class Session:
@@ -20,6 +22,7 @@ class Session:
         self._thread = ThreadPoolExecutor(1, "tables")
         self._stack = ExitStack()
         self._session: TableSession | None = None
+        self._last_call: Future[Any] | None = None
 
     async def open(self, source: TableSource) -> None:
         def enter() -> None:
@@ -29,15 +32,24 @@ class Session:
 
     async def call(self, work: Callable[[TableSession], Result]) -> Result:
         assert self._session
-        return await asyncio.wrap_future(self._thread.submit(work, self._session))
+        self._last_call = self._thread.submit(work, self._session)
+        result: Result = await asyncio.wrap_future(self._last_call)
+        return result
 
     def close(self, *, in_mid_call: bool) -> asyncio.Future[None]:
         self.stop.set()
         if in_mid_call and (interrupt := getattr(self._session, "interrupt", None)):
-            threading.Thread(target=interrupt, daemon=True).start()
+            threading.Thread(target=_until_ended, args=(interrupt, self._last_call), daemon=True).start()
         closed = asyncio.wrap_future(self._thread.submit(self._stack.close))
         self._thread.shutdown(wait=False)
         return closed
+
+
+def _until_ended(interrupt: Callable[[], None], call: Future[Any] | None) -> None:
+    """An interruption that falls between two statements stops neither."""
+    while call and not call.done():
+        interrupt()
+        wait([call], _INTERRUPT_SECONDS)
 
 
 @asynccontextmanager

@@ -51,8 +51,10 @@ def fetch_all(
     database: duckdb.DuckDBPyConnection, query: str, parameters: Mapping[str, Any] | None = None
 ) -> list[tuple[Any, ...]]:
     """Allows more memory until the query fits. DuckDB spills any number of rows, but holds thousands at once."""
-    megabytes = MEMORY_MB
+    # DuckDB fills whatever it is allowed, and most tables need little.
+    megabytes = MEMORY_MB // 2
     while True:
+        database.execute(f"SET memory_limit = '{megabytes}MB'")
         try:
             return database.execute(query, parameters).fetchall()
         except duckdb.OutOfMemoryException:
@@ -62,7 +64,6 @@ def fetch_all(
                     f"These rows cannot be compared in {MOST_MEMORY_MB:,} MB of memory and the free disk space. "
                     "Leave out the largest columns, or make room on the disk."
                 ) from None
-            database.execute(f"SET memory_limit = '{megabytes}MB'")
 
 
 def all_same(left: str, right: str, names: Iterable[str]) -> str:

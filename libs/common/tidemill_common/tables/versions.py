@@ -79,6 +79,8 @@ async def ensure_targets(
     ids = await find_targets(connection, job_id, folder, targets)
     locked = await find_datasets(connection, list(ids.values()), lock=True)
     found = {target: locked[dataset_id] for target, dataset_id in ids.items() if dataset_id in locked}
+    # Adding a job's own dataset again takes it to the job's new folder, unless a user has moved it.
+    found = {target: each for target, each in found.items() if not target.key or each.folder == folder.path}
     missing = [target for target in dict.fromkeys(targets) if target not in found]
     new = [NewDataset(folder, each.name, each.name_is_path, origin, job_id, each.key) for each in missing]
     return found | dict(zip(missing, await add_datasets(connection, new, events), strict=True))

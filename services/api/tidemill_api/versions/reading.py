@@ -76,7 +76,7 @@ async def find_pair(bench: Workbench, caller: User, version_id: str, against: st
 async def compare(bench: Workbench, caller: User, before: RowMapping | None, after: RowMapping) -> Comparison:
     await bench.wait_for_turn("comparisons")
     if after["tables"] is None:
-        return Comparison.model_validate(await _compare_table(bench, before, after))
+        return Comparison.model_validate(await _compare_table(bench, before and one_table(before), after))
     was, now = (
         {table["name"]: table["version_id"] for table in (each and each["tables"]) or ()}
         for each in (before, after)
@@ -90,7 +90,7 @@ async def compare(bench: Workbench, caller: User, before: RowMapping | None, aft
     tables = []
     for name, (old, new) in pairs.items():
         if {old, new} - {None, *known}:
-            raise Conflict(f"The table {shown(name)} cannot be compared: its dataset or file was deleted.")
+            raise Conflict(f"The table {shown(name)} cannot be compared: its dataset was deleted.")
         tables.append({"name": name} | await _compare_table(bench, known.get(old or 0), known.get(new or 0)))
     sums = {kind: sum(table[kind] for table in tables) for kind in COUNTS}
     return Comparison.model_validate(_ids(before, after) | sums | {"tables": tables})
@@ -132,7 +132,7 @@ async def differing_rows(
 
     offset = _offset(paging)
     await bench.wait_for_turn("comparisons")
-    old, new = await bench.copy_of(before) if before else None, await bench.copy_of(after)
+    old, new = await bench.copy_of(one_table(before)) if before else None, await bench.copy_of(after)
     found = await to_thread.run_sync(find, old, new, bench.scratch())
     return Page(
         items=found[: paging.limit], next=str(offset + paging.limit) if found[paging.limit :] else None

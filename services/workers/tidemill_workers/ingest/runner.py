@@ -23,6 +23,7 @@ from tidemill_common.runs.state import RunState
 from tidemill_common.streams.pieces import end_stretches, pieces_of
 from tidemill_common.tables.processing import note_on_run
 from tidemill_common.tables.remapping import admit_remapped
+from tidemill_common.tables.rereading import forget_if_edited
 from tidemill_common.tables.spec import Refreshing
 from tidemill_common.tasks import admission
 from tidemill_common.tasks.leases import Item, Lease
@@ -132,6 +133,10 @@ class IngestRunner:
         async with self._backend.database.connection() as connection:
             awaiting = await admission.mark_of_awaiting(connection, run.job_id)
             state, outdated = await load_source_state(connection, vault, run.job_id, intake, awaiting)
+        if outdated and intake.refresh is not None and not run.window and not push.is_push(intake.source):
+            await self._ledger.in_turn(
+                lease, lambda connection, _: forget_if_edited(connection, vault, run.job_id, intake)
+            )
         if await meet_server(opened.source, state, kept=True):
             await self._ledger.in_turn(
                 lease, lambda connection, _: save_source_state(connection, vault, run.job_id, intake, state)

@@ -173,10 +173,10 @@ class Extractor:
         await note_on_run(connection, run.pinned.id, self._in_words(published))
 
     def _in_words(self, published: Published) -> str:
-        if not published.is_new:
+        if not published.changes:
             return UNCHANGED if published.tables else "A later run has published newer data."
         changed = [draft.changes for draft in self._drafts if draft.changes]
-        counts = ", ".join(f"{sum(each[kind] for each in changed):,} {kind}" for kind in COUNTS)
+        counts = ", ".join(f"{published.changes[kind]:,} {kind}" for kind in COUNTS)
         several = f"{len(changed)} of {len(self._drafts)} tables changed. " if len(self._drafts) > 1 else ""
         return f"Made a version of {published.dataset.name}. {several}Rows: {counts}."
 

@@ -70,7 +70,7 @@ def refresh(
         reader = session.read(table, batch_rows=options.rows_per_sql_batch)
         with reader:
             _check_cursor(table, reader.schema)
-            snapshot = write_snapshot(reader, target, key=table.key, stop=stop)
+            snapshot = _write(table, reader, target, stop)
         return Refreshed(snapshot, snapshot.rows)
     with session.read(table, batch_rows=1) as reader:
         schema = reader.schema
@@ -130,7 +130,11 @@ class _Refresh:
         return Refreshed(snapshot, int(planned.fetch.sum()))
 
     def _write(self, reader: pa.RecordBatchReader, path: Path) -> Snapshot:
-        return write_snapshot(reader, path, key=self.selection.table.key, stop=self.stop)
+        return _write(self.selection.table, reader, path, self.stop)
+
+
+def _write(table: Table, reader: pa.RecordBatchReader, path: Path, stop: threading.Event | None) -> Snapshot:
+    return write_snapshot(reader, path, key=table.key, origin=lambda: {"table": table.name}, stop=stop)
 
 
 def _picked(path: Path, mask: Mask, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:

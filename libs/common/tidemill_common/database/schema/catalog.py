@@ -1,6 +1,17 @@
 """Folders, datasets, and what they hold."""
 
-from sqlalchemy import BigInteger, Boolean, Column, Index, LargeBinary, Table, Text, UniqueConstraint, text
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    Column,
+    Index,
+    Integer,
+    LargeBinary,
+    Table,
+    Text,
+    UniqueConstraint,
+    text,
+)
 from sqlalchemy.dialects.postgresql import JSON, JSONB
 
 from tidemill_common.database.schema.parts import (
@@ -47,6 +58,8 @@ datasets = Table(
     Column("key", LargeBinary),
     # By a user, so its job leaves it where it is.
     flag("moved"),
+    # The highest number that a version has had.
+    Column("last_version", Integer),
     chain(),
     stamp(),
     UniqueConstraint("job_id", "key"),

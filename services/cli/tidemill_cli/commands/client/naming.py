@@ -14,6 +14,11 @@ DatasetName = Annotated[
     str, typer.Argument(metavar="DATASET", help="Its id, its name, or its path, as in /shop/orders.")
 ]
 
+HOW_VERSIONS_COME = (
+    "A job on a database or a query makes them. One on a URL, folder or bucket stores files as they are, "
+    "unless it has `snapshot: true`."
+)
+
 
 def dataset_id(client: "Client", named: str) -> str:
     if named.isascii() and named.isdigit():
@@ -42,4 +47,4 @@ def version_of(client: "Client", dataset: str, number: int | None) -> Json:
         raise TidemillError(
             f"Dataset {dataset} has no version {number}. `tidemill versions list` lists them."
         )
-    raise TidemillError(f"Dataset {dataset} has no versions. A job that refreshes a table makes them.")
+    raise TidemillError(f"Dataset {dataset} has no versions. {HOW_VERSIONS_COME}")

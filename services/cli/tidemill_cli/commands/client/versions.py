@@ -9,7 +9,7 @@ import typer
 
 from tidemill import TidemillError
 from tidemill_cli.commands.client.common import AsJson, Json, Limit, Wait, api, group
-from tidemill_cli.commands.client.naming import DatasetName, dataset_id, version_of
+from tidemill_cli.commands.client.naming import HOW_VERSIONS_COME, DatasetName, dataset_id, version_of
 from tidemill_cli.commands.client.output import (
     Columns,
     cell,
@@ -44,7 +44,17 @@ class Format(StrEnum):
 @app.command()
 def refresh(dataset: DatasetName, wait: Wait = False, as_json: AsJson = False) -> None:
     """Run the job that keeps a dataset in step with its source."""
-    start_run(lambda client: client.refresh_dataset(dataset_id(client, dataset)), wait=wait, as_json=as_json)
+    from tidemill_workers.tables.files.formats import is_tabular
+
+    def start(client: "Client") -> Json:
+        found = dataset_id(client, dataset)
+        files = [] if client.versions(found, limit=1) else client.files(found, limit=10)
+        run = client.refresh_dataset(found)
+        if any(is_tabular(file["name"], file["media_type"]) for file in files):
+            say(f"It has no versions. {HOW_VERSIONS_COME}", error=True)
+        return run
+
+    start_run(start, wait=wait, as_json=as_json)
 
 
 @versions.command("list")
@@ -58,7 +68,7 @@ def list_versions(dataset: DatasetName, limit: Limit = None, as_json: AsJson = F
         if as_json
         else [each | each["changes"] | {"made": instant(each["created_at"])} for each in found]
     )
-    print_list(rows, columns, as_json, "It has no versions.")
+    print_list(rows, columns, as_json, f"It has no versions. {HOW_VERSIONS_COME}")
 
 
 @versions.command("show")

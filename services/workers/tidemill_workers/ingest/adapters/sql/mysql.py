@@ -102,6 +102,11 @@ class MysqlSession(Session):
             program_name="tidemill",
         )
 
+    def interrupt(self) -> None:
+        """From any thread, once nobody waits for the statement. The session may just have ended."""
+        with suppress(pymysql.MySQLError, TidemillError), closing(self._connect()) as other:
+            other.query(f"KILL QUERY {self._connection.thread_id()}")
+
     def _explain(self, error: Exception) -> TidemillError | None:
         if not isinstance(error, pymysql.MySQLError):
             return None
@@ -198,8 +203,7 @@ class MysqlSession(Session):
             yield from batches_of(cursor.fetchmany, select.schema, _parse, most_rows)
         except GeneratorExit:
             # Closing the cursor reads all that is left, so make that little.
-            with suppress(pymysql.MySQLError), closing(self._connect()) as other:
-                other.query(f"KILL QUERY {self._connection.thread_id()}")
+            self.interrupt()
             raise
         finally:
             if not self._connection.open and cursor._result:

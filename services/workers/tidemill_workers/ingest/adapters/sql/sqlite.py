@@ -4,7 +4,7 @@ import re
 import sqlite3
 import time
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from datetime import date
 from decimal import Decimal
 from pathlib import Path
@@ -50,6 +50,11 @@ class SqliteSession(Session):
             self._connection.set_authorizer(_authorize)
             self._connection.set_progress_handler(lambda: time.monotonic() > self._deadline, 1_000_000)
             yield
+
+    def interrupt(self) -> None:
+        """From another thread, once nobody waits for the statement. The session may just have ended."""
+        with suppress(sqlite3.ProgrammingError):
+            self._connection.interrupt()
 
     def _execute(self, sql: str, values: Sequence[Any] = ()) -> sqlite3.Cursor:
         self._deadline = time.monotonic() + network.STALL_SECONDS
