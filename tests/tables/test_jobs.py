@@ -253,10 +253,10 @@ def test_a_job_is_warned_and_then_disabled_at_its_limit_unless_it_keeps_the_last
     assert (shop.client.job(job)["paused"], shop.client.job(job)["next_fire_at"]) == (True, None)
     refresh("failed")
     problem(shop.api.http.post(f"/v1/jobs/{job}/resume"), 409)
-    shop.client.update_job(job, shop.document(snapshot={"keep": 2}))
+    shop.client.update_job(job, shop.document(snapshot={"keep": 4}))
     shop.client.resume_job(job)
     assert [refresh() for _ in range(2)] == [[], []]
-    assert len(shop.versions()["orders"]) == len(shop.api.sql("SELECT FROM files")) == 2
+    assert len(shop.versions()["orders"]) == len(shop.api.sql("SELECT FROM files")) == 4
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,7 @@ async def check_room(connection: Connection, settings: Settings, job_id: int) ->
 
 
 async def count_snapshot(
-    connection: Connection, settings: Settings, job_id: int, run_id: int, before: int
+    connection: Connection, settings: Settings, job_id: int, run_id: int, before: int, keep: int | None
 ) -> None:
     """In the transaction that has stored one, and that `stored_before` began."""
     count, limit = await _stored(connection, job_id), settings.max_snapshots_per_job
@@ -67,7 +67,7 @@ async def count_snapshot(
             job_id,
             message,
         )
-    elif (warning := nearing_limit(count, settings)) and not nearing_limit(before, settings):
+    elif (warning := nearing_limit(count, keep, settings)) and not nearing_limit(before, keep, settings):
         kind, message = "job.near_limit", warning.message
     else:
         return
@@ -82,9 +82,10 @@ async def stored_before(connection: Connection, job_id: int) -> int:
     return await _stored(connection, job_id)
 
 
-def nearing_limit(count: int, settings: Settings) -> JobWarning | None:
+def nearing_limit(count: int, keep: int | None, settings: Settings) -> JobWarning | None:
+    """`keep` counts for each dataset, so only a job with several can pass it."""
     limit = settings.max_snapshots_per_job
-    if count < max(1, math.floor(limit * _WARN_AT)):
+    if count < max(1, math.floor(limit * _WARN_AT)) or count <= (keep or 0) < limit:
         return None
     return JobWarning(
         "near_limit", f"It has stored {count:,} snapshots, and is disabled at {limit:,}. {_WAY_OUT}."

@@ -21,6 +21,7 @@ def _jobs_of(caller: User) -> AnySelect:
             *jobs.c["source_id", "policies", "failed_in_a_row", "missed_fire", "missed_at", "fresh_at"],
             jobs.c.spec["schedule"].label("schedule"),
             jobs.c.spec["when"].label("when"),
+            jobs.c.spec["snapshot"]["keep"].label("keep"),
             jobs.c.disabled_reason,
             select(func.count())
             .where(versions.c.job_id == jobs.c.id, versions.c.counted, jobs.c.refreshes.is_not(None))

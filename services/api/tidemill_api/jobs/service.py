@@ -149,7 +149,8 @@ async def states_of(
     last = await last_runs(connection, [job["id"] for job in jobs])
     more = await rule_warnings(connection, [job["id"] for job in jobs if job["when"]])
     for job in jobs:
-        if not job["disabled_reason"] and (warning := nearing_limit(job["snapshot_count"], settings)):
+        warning = nearing_limit(job["snapshot_count"], job["keep"], settings)
+        if warning and not job["disabled_reason"]:
             more[job["id"]] = [warning]
     return {
         job["id"]: {

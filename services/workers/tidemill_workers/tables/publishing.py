@@ -64,7 +64,9 @@ class Publisher:
             before = await stored_before(connection, job_id)
             outcomes.append(await publish(connection, publication))
             if outcomes[-1].counted:
-                await count_snapshot(connection, self._backend.settings, job_id, run.pinned.id, before)
+                await count_snapshot(
+                    connection, self._backend.settings, job_id, run.pinned.id, before, publication.keep
+                )
             if sequel:
                 await sequel(connection, run, outcomes[-1])
 
