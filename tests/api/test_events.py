@@ -48,8 +48,8 @@ def test_events_are_listed_by_type_folder_dataset_and_owner(api):
     other.create_dataset("theirs", "/lab/x")
     assert client.events() == []
     api.sql(TAKE)
-    assert [event["position"] for event in client.events()] == list(range(1, 10))
-    assert [event["dataset"]["name"] for event in other.events()] == ["theirs"]
+    assert [event["position"] for event in client.events()] == list(range(1, 11))
+    assert kinds(other.events()) == ["folder.added", "dataset.added"]
     assert other.events(dataset=inside) == []
     [added] = client.events(type="file.added")
     assert (added["file"]["id"], added["dataset"]) == (
@@ -61,6 +61,7 @@ def test_events_are_listed_by_type_folder_dataset_and_owner(api):
     assert kinds(client.events(folder="/lab", type=["folder.*", "dataset.moved"])) == [
         "folder.added",
         "dataset.moved",
+        "folder.added",
     ]
     assert [event["position"] for event in client.events(after=6, limit=2)] == [7, 8]
     assert "file.*" in mistakes(api.http.get("/v1/events?type=file"))["type"]
@@ -94,10 +95,10 @@ def test_a_stream_begins_now_resumes_by_last_event_id_and_shows_only_ones_own(ap
             reader.add_metadata({"n": n, "text": "a\u2028b\n"}, dataset=dataset)
         api.sql(TAKE)
         first = next(coming)
-        assert (first["id"], first["event"]) == ("4", "metadata.added")
+        assert (first["id"], first["event"]) == ("5", "metadata.added")
         pool = api.backend.database.pool
         wait_until(lambda: pool.get_idle_size() == pool.get_size())
-    with http.stream("GET", "/v1/events?after=0", headers=STREAM | {"Last-Event-ID": "4"}) as response:
+    with http.stream("GET", "/v1/events?after=0", headers=STREAM | {"Last-Event-ID": "5"}) as response:
         _, second = islice(messages(response), 2)
     assert [json.loads(each["data"]) for each in (first, second)] == reader.events(after=2)
     wait_until(lambda: EVENTS_TAKEN not in api.backend.signals._callbacks)
@@ -157,7 +158,7 @@ def test_the_runs_of_rules_are_on_the_timeline_and_find_their_datasets_and_resul
     assert "admin" not in str(client.timeline(dataset))
     for scope in ({"job": each}, {"run": client.runs(job=each)[0]["id"]}):
         assert [found["id"] for found in client.datasets(**scope)] == [dataset]
-    assert [result["node"] for result in client.results(job=each)] == ["lines"]
+    assert [result["node"] for result in client.results(job=each)] == ["lines"] * 2
     for scope in ({"job": both}, {"run": client.runs(job=both)[0]["id"]}):
         assert [found["folder"] for found in client.datasets(**scope)] == ["/both"]
         assert [result["folder"] for result in client.results(**scope)] == ["/both"]

@@ -7,7 +7,8 @@ from tidemill_scheduler.service import run_sweeper
 
 
 @pytest.fixture
-def api(database_url, broker_url, tmp_path):
+def api(database_url, broker_url, tmp_path, monkeypatch):
+    monkeypatch.setattr("tidemill_workers.clowder.service._LOOK_SECONDS", 0.2)
     with running_api(database_url, tmp_path / "inbox", broker_url=broker_url) as api:
         api.start_worker()
         with api.enter(run_sweeper(api.backend)), api.enter(run_rulechecker(api.backend)):

@@ -11,6 +11,7 @@ from fastapi import Depends, HTTPException, Request
 from tidemill_api.clowder.bodies import read_object
 from tidemill_api.clowder.refusals import REFUSALS, tell_run
 from tidemill_api.context import User, context_of
+from tidemill_api.datasets.owned import only_owner
 from tidemill_api.queries import ID
 from tidemill_common.access.first_admin import token_digest
 from tidemill_common.backend import Backend
@@ -52,7 +53,7 @@ class Grant:
 
     @property
     def only_owner(self) -> int | None:
-        return None if self.owner.admin else self.owner.id
+        return only_owner(self.owner)
 
     async def dataset(self, sent: str) -> Json:
         row = await self.backend.database.pool.fetchrow(

@@ -1,7 +1,5 @@
 """What users see of extractors, under /v1."""
 
-from typing import Any
-
 from fastapi import APIRouter, Depends, Request, Response
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -11,7 +9,7 @@ from tidemill_api.authorization import Caller, require_admin, visible
 from tidemill_api.clowder.models import Extractor, ExtractorChange, Message, Preview
 from tidemill_api.context import Shared, Transaction, User
 from tidemill_api.datasets.repository import find_dataset
-from tidemill_api.files.download import download
+from tidemill_api.files.download import DOWNLOAD_RESPONSES, download
 from tidemill_api.files.repository import find_file
 from tidemill_api.inputs import Body, takes
 from tidemill_api.metadata.routes import OfFolder
@@ -34,8 +32,6 @@ from tidemill_common.pipelines.plan import Plan
 from tidemill_common.validation import validate
 
 router = APIRouter(tags=["extractors"])
-
-_BYTES: dict[str, Any] = {"content": {"application/octet-stream": {}}}
 
 
 async def check_extractors(backend: Backend, plan: Plan, owner_id: int) -> None:
@@ -125,7 +121,7 @@ async def list_folder_previews(
     return await _page(connection, caller, paging, previews.c.folder_id == folder_id)
 
 
-@router.get("/previews/{preview_id}/content", response_class=Response, responses={200: _BYTES, 206: _BYTES})
+@router.get("/previews/{preview_id}/content", response_class=Response, responses=DOWNLOAD_RESPONSES)
 async def get_preview_content(preview_id: str, request: Request, caller: Caller, backend: Shared) -> Response:
     """The bytes, as for a file."""
     async with backend.database.begin() as connection:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import AsyncIterator
+from typing import Any
 from urllib.parse import quote
 
 import structlog
@@ -15,6 +16,9 @@ from tidemill_common.errors import Unavailable
 
 log = structlog.get_logger()
 
+DOWNLOAD_RESPONSES: dict[int | str, dict[str, Any]] = {
+    status: {"content": {"application/octet-stream": {}}} for status in (200, 206)
+}
 _RANGE = re.compile(r"bytes=([0-9]{0,30})-([0-9]{0,30})", re.IGNORECASE)
 _MEDIA_TYPE = re.compile(r"[\w.+-]+/[\w.+-]+", re.ASCII)
 # What a browser would run or lay out. Office documents have "xml" only in the middle of their types.

@@ -1,4 +1,4 @@
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
 
@@ -10,7 +10,7 @@ from tidemill_api.datasets.repository import find_dataset
 from tidemill_api.datasets.routes import Named
 from tidemill_api.datasets.scope import Scoped
 from tidemill_api.files import repository, uploads
-from tidemill_api.files.download import download
+from tidemill_api.files.download import DOWNLOAD_RESPONSES, download
 from tidemill_api.files.models import File, FileChange
 from tidemill_api.files.repository import FileFilter
 from tidemill_api.inputs import Body, takes
@@ -20,8 +20,6 @@ from tidemill_common.catalog import changes
 from tidemill_common.validation import validate
 
 router = APIRouter(tags=["catalog"])
-
-_BYTES: dict[str, Any] = {"content": {"application/octet-stream": {}}}
 
 
 async def _filter(
@@ -85,7 +83,7 @@ async def delete_file(file_id: str, caller: Caller, backend: Shared) -> None:
     await changes.delete_file(backend.database, int(file_id))
 
 
-@router.get("/files/{file_id}/content", response_class=Response, responses={200: _BYTES, 206: _BYTES})
+@router.get("/files/{file_id}/content", response_class=Response, responses=DOWNLOAD_RESPONSES)
 async def get_file_content(
     file_id: str,
     caller: Caller,
