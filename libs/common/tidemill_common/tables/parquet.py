@@ -13,6 +13,7 @@ from tidemill_common.tables.values import as_json
 
 ORIGIN = b"tidemill.origin"
 KEY = b"tidemill.key"
+BATCH_ROWS = 8192
 
 Readable = Path | IO[bytes]
 
@@ -37,9 +38,13 @@ def read_key(path: Path) -> tuple[str, ...]:
 
 
 def read_batches(path: Readable, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
-    with pq.ParquetFile(path) as file:
+    """Small ones, decoded in this thread: Arrow's allocator keeps much of what each of its threads has freed."""
+    names = None if columns is None else list(columns)
+    # Reading ahead pays only where each read is a request.
+    with pq.ParquetFile(path, pre_buffer=not isinstance(path, Path)) as file:
+        # Group by group, since a group's size is bounded in bytes and a batch's is not.
         for group in range(file.num_row_groups):
-            yield from file.read_row_group(group, None if columns is None else list(columns)).to_batches()
+            yield from file.iter_batches(BATCH_ROWS, [group], names, use_threads=False)
 
 
 def rows_at(path: Readable, places: Sequence[int]) -> list[dict[str, Any]]:

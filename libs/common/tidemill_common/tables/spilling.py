@@ -14,7 +14,7 @@ from tidemill import SetupError
 from tidemill_common.tables.parquet import read_batches, read_schema
 from tidemill_common.tables.values import Values
 
-MEMORY_MB = 128
+MEMORY_MB = 96
 MOST_MEMORY_MB = 4096
 
 Conversion = Callable[[Values], Values]
@@ -27,7 +27,7 @@ def spilling_database(scratch: Path) -> Iterator[duckdb.DuckDBPyConnection]:
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
         config: dict[str, Any] = {
             "memory_limit": f"{MEMORY_MB}MB",
-            "threads": 1,  # Each thread needs memory of its own, and Arrow decodes on the other cores.
+            "threads": 1,  # Each thread needs memory of its own.
             "temp_directory": folder,
             "preserve_insertion_order": False,
             "autoinstall_known_extensions": False,
@@ -51,10 +51,8 @@ def fetch_all(
     database: duckdb.DuckDBPyConnection, query: str, parameters: Mapping[str, Any] | None = None
 ) -> list[tuple[Any, ...]]:
     """Allows more memory until the query fits. DuckDB spills any number of rows, but holds thousands at once."""
-    # DuckDB fills whatever it is allowed, and most tables need little.
-    megabytes = MEMORY_MB // 2
+    megabytes = MEMORY_MB
     while True:
-        database.execute(f"SET memory_limit = '{megabytes}MB'")
         try:
             return database.execute(query, parameters).fetchall()
         except duckdb.OutOfMemoryException:
@@ -64,6 +62,7 @@ def fetch_all(
                     f"These rows cannot be compared in {MOST_MEMORY_MB:,} MB of memory and the free disk space. "
                     "Leave out the largest columns, or make room on the disk."
                 ) from None
+            database.execute(f"SET memory_limit = '{megabytes}MB'")
 
 
 def all_same(left: str, right: str, names: Iterable[str]) -> str:

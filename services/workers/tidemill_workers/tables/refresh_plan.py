@@ -13,7 +13,7 @@ from pyarrow import types
 from tidemill import SetupError
 from tidemill.tables import Range
 from tidemill_common.tables.parquet import count_rows
-from tidemill_common.tables.spilling import all_same, attach, spilling_database
+from tidemill_common.tables.spilling import all_same, attach, fetch_all, spilling_database
 from tidemill_common.tables.values import Values, comparable, is_number, plain
 from tidemill_common.validation import shown
 from tidemill_workers.tables.refresh_selection import Selection, as_bound, holds_times, is_text
@@ -77,7 +77,8 @@ def plan(selection: Selection, limits: Limits, listing: Path, previous: Path, sc
                     "time. Choose another cursor, or remove the options that need a date."
                 )
         parameters = bounds | {"extracted": limits.extracted}
-        for batch in database.sql(_query(list(keys)), params=parameters).to_arrow_reader(_PLACES_AT_ONCE):
+        fetch_all(database, f"CREATE TEMP TABLE planned AS {_query(list(keys))}", parameters)
+        for batch in database.table("planned").to_arrow_reader(_PLACES_AT_ONCE):
             result.fetch[batch.column("fetch_at").drop_null().to_numpy()] = True
             result.keep[batch.column("keep_at").drop_null().to_numpy()] = True
     return result
