@@ -50,3 +50,17 @@ def unwell(check):
             check.options["how"]
         ]()
     check.fire(check.members)
+
+
+@rule("enough")
+def enough(check):
+    check.progress["calls"] = check.progress.get("calls", 0) + 1
+    check.progress["padding"] = "x" * check.options.get("padding", 0)
+    if len(check.members) >= check.options.get("least", 0):
+        check.fire(check.members, name=check.options.get("name"))
+
+
+@engine("give")
+async def give(task):
+    for name in task.options["names"]:
+        task.add_file(name, name.encode() * task.options["times"])

@@ -60,3 +60,20 @@ def test_mistakes_name_their_cause(rules, tidemill):
     assert "nowhere" in tidemill("rules", "groups", "nowhere", status=1).err
     assert "no group" in tidemill("rules", "group", "99", status=1).err
     tidemill("rules", "groups", "job", "--status", "late", status=2)
+
+
+def test_export_writes_the_files_that_an_engine_added_under_safe_names(rules, tidemill):
+    names = ["out.json", "deep/CON.txt", ".hidden", "A.txt", "a.txt", "deleted"]
+    job = rules.job(job={"pipeline": rules.pipeline("give", names=names, times=200_000)}, **PAIR)
+    rules.upload("x_left.txt")
+    rules.upload("x_right.txt")
+    rules.told(job)
+    rules.client.delete_file(rules.client.find_files(name="deleted")[0]["id"])
+    tidemill("export", "written", "--job", "job")
+    [folder] = Path("written").iterdir()
+    files = {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    assert json.loads(files.pop("out.json")) == {}
+    safe = ["out.json", "deep/CON_.txt", "_hidden", "A.txt", "a.txt (4)"]
+    assert files == {
+        f"out.files/{to}": name.encode() * 200_000 for name, to in zip(names, safe, strict=False)
+    }

@@ -69,3 +69,33 @@ def test_a_python_rule_can_be_tried_and_applied_to_what_is_there(rules):
 
     wrong = rules.job("wrong", rule="pairs", **{"with": {"pipelines": "other"}})
     assert "no pipeline 'other'" in rules.client.wait(rules.client.run_job(wrong)["id"])["error"]
+
+
+def test_a_python_rule_is_asked_after_the_quiet_and_again_when_its_options_are_edited(rules):
+    def document(**options):
+        return rules.document(rule="enough", quiet="PT1H", **{"with": options})
+
+    job = rules.client.create_job(document(least=3))["id"]
+    rules.upload("a.txt")
+    rules.upload("b.txt")
+    rules.check()
+    rules.pass_time(3600)
+    rules.start_rulechecker()
+    wait_until(lambda: (rules.client.groups(job)[0]["progress"] or {}).get("calls") == 1)
+    rules.client.update_job(job, document(least=2, padding=1 << 20))
+    wait_until(lambda: "limit of 1 MiB" in (rules.client.groups(job)[0]["error"] or ""))
+    rules.client.update_job(job, document(least=2, name="chosen"))
+    wait_until(lambda: rules.fired(job) == [["a.txt", "b.txt"]])
+    assert [dataset["name"] for dataset in rules.client.datasets(folder="/job")] == ["chosen"]
+
+
+def test_a_python_rule_is_not_asked_about_a_key_that_has_lost_all_its_members(rules):
+    rules.start_rulechecker()
+    fired, waiting = rules.job("fired", rule="enough"), rules.job("waiting", rule="pairs")
+    file = rules.upload("a.txt")
+    wait_until(lambda: rules.fired(fired) and rules.groups(waiting) == [("a", "waiting", ["picture"])])
+    rules.client.delete_file(file)
+    assert (rules.groups(fired), rules.groups(waiting)) == ([("a", "fired", [])], [])
+    rules.upload("b.txt")
+    wait_until(lambda: rules.fired(fired) == [["a.txt"], ["b.txt"]])
+    assert rules.client.groups(fired)[0]["progress"]["calls"] == 2

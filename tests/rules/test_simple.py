@@ -167,3 +167,10 @@ def test_each_file_and_each_rule_keeps_its_own_result_until_the_file_is_replaced
         "a.txt",
         "b.txt",
     ]
+
+
+def test_without_need_every_event_fires_whatever_the_key(rules):
+    job = rules.job(key=["folder", "metadata.site", {"pattern": "^(.+)_(?:left|right)"}])
+    for name in ("a_left.txt", "a_right.txt", "other.txt"):
+        rules.upload(name)
+    assert rules.fired(job) == [["a_left.txt"], ["a_right.txt"], ["other.txt"]]

@@ -40,7 +40,6 @@ def when(fields):
         ({"key": {"pattern": "a", "day": "UTC"}} | PAIR, "key", "either"),
         ({"key": {"day": "Madrid"}} | PAIR, "key", "Europe/Madrid"),
         ({"key": ["folder"] * 17} | PAIR, "key", "16"),
-        ({"key": "folder"}, "key", "`need`"),
         ({"time": {"from": "metadata.at"}} | PAIR, "time", "`within`"),
         (need(time={"from": "metadata.at"}), "need.a.time", "`within`"),
         ({"need": {}}, "need", "at least"),

@@ -248,6 +248,9 @@ def test_both_examples_run_without_a_server(example):
     found = {key: names for job, *_ in KINDS.values() for key, names in sources(f"{job}/*/*.json").items()}
     assert found == {key: names for key, (*_, names) in GROUPS.items()}
     assert len(sources("frames/*/*.json")) == 23
+    sides = [pixels(next(Path("files").rglob(f"scene01_{side}.png"))) for side in ("left", "right")]
+    combined = Path("results/image-pairs/scene01/combine.files/combined.png")
+    assert np.array_equal(pixels(combined), np.hstack(sides))
     assert {day: len(names) for day, names in sources("days/*/*.json").items()} == {
         "2027-01-03": 12,
         "2027-01-04": 11,

@@ -115,6 +115,12 @@ class Board:
         self.changed_groups[group] = None
         if not group.is_open or group.state.shape != group.rule.shape:
             return
+        if group.rule.when.rule and not group.state.counts:
+            # There is nothing to ask about. One that has fired stays, with its progress.
+            group.status, group.call_at, group.state.missing = "fired", None, []
+            group.state.call.pop("failures", None)
+            group.state.call.pop("error", None)
+            return
         self._reckon(group)
         if group.status != "waiting" or group.rule.rests or self.applying:
             return

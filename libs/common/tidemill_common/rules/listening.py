@@ -28,5 +28,12 @@ async def rule_columns(
         await connection.exec_driver_sql(
             "UPDATE groups SET due_at = now() WHERE job_id = $1 AND status = 'waiting'", (before["id"],)
         )
+    if before and was and now and now.get("rule") and was.get("with") != now.get("with"):
+        # With other options it may decide otherwise. A quiet period runs its course, but not a backoff.
+        await connection.exec_driver_sql(
+            """UPDATE groups SET call_at = now() WHERE job_id = $1
+               AND (status = 'waiting' AND call_at IS NULL OR state -> 'call' ->> 'error' IS NOT NULL)""",
+            (before["id"],),
+        )
     hears_after = (before and before["rule_from"]) or mark
     return {"rule_changed": mark, "rule_from": hears_after if now and after["applied"] else None}

@@ -118,7 +118,7 @@ class Rule:
     def fields(self) -> frozenset[str]:
         """The outermost fields that it reads of subjects' merged metadata."""
         when = self.when
-        paths: list[object] = [*when.key, when.time.source]
+        paths: list[object] = [] if self.is_simple else [*when.key, when.time.source]
         for need in self.needs.values():
             paths += [need.expected, need.time and need.time.source]
             paths += [need.covers.area, need.covers.bounds] if need.covers else []

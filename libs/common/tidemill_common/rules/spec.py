@@ -217,9 +217,6 @@ class When(Filter):
             and not self.rule
             and "These are a Python rule's options. Name it as `rule`.",
             "on": self.on and not about_records and "`on` is for metadata events. Remove it.",
-            "key": self.key != ("dataset",)
-            and not (self.need or self.rule)
-            and "Without `need`, each event fires alone. Add `need`, or remove this.",
             "time": self.time != Time() and unread,
             "deadline": self.deadline and not self.need and "Only a rule with `need` has a deadline.",
             "on_deadline": self.on_deadline == "fire" and not self.deadline and "Add a `deadline`.",

@@ -92,13 +92,19 @@ async def result_ids(database: Database, job_id: int, run_ids: Collection[int] |
 
 async def read_results(
     database: Database, ids: Collection[int]
-) -> list[tuple[int, str, dict[str, Any], str | None]]:
-    """Each one's dataset, node, content and the file that a rule fired on."""
+) -> list[tuple[int, str, dict[str, Any], str | None, list[dict[str, Any]]]]:
+    """Each one's dataset, node, content, the file that a rule fired on, and the files it added that are still there."""
     rows = await database.pool.fetch(
-        "SELECT dataset_id, node, content, file_name FROM results WHERE id = ANY($1) ORDER BY item_id, id",
+        """SELECT dataset_id, node, content, file_name,
+                  (SELECT json_agg(added) FROM json_array_elements(provenance -> 'added_files') added
+                   WHERE EXISTS (SELECT FROM files WHERE dataset_id = r.dataset_id AND digest = added ->> 'digest'))
+           FROM results r WHERE id = ANY($1) ORDER BY item_id, id""",
         ids,
     )
-    return [(dataset_id, node, orjson.loads(content), file) for dataset_id, node, content, file in rows]
+    return [
+        (dataset_id, node, orjson.loads(content), file, orjson.loads(added or "[]"))
+        for dataset_id, node, content, file, added in rows
+    ]
 
 
 async def datasets_beside(database: Database, job_id: int) -> list[tuple[int, str, bool]]:

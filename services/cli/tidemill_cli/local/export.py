@@ -1,13 +1,15 @@
 """Writes a local run's results as they come."""
 
-import asyncio
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from tidemill_cli.exporting import write_result
+from anyio import from_thread, to_thread
+
+from tidemill_cli.exporting import AddedFile, write_result
+from tidemill_common.backend import Backend
 from tidemill_common.catalog.file_names import export_paths
-from tidemill_common.database.connections import Database
 from tidemill_common.runs import watching
 
 _READ_BATCH = 200
@@ -15,8 +17,9 @@ _SHORTEST_REST = 2
 
 
 class Exporter:
-    def __init__(self, database: Database, job_id: int, run_ids: list[int] | None, out: Path | None) -> None:
-        self._database = database
+    def __init__(self, backend: Backend, job_id: int, run_ids: list[int] | None, out: Path | None) -> None:
+        self._database = backend.database
+        self._blobs = backend.blobs
         self._job_id = job_id
         self._run_ids = run_ids
         self._out = out
@@ -39,12 +42,19 @@ class Exporter:
         paths = export_paths(await watching.datasets_beside(self._database, self._job_id))
         for first in range(0, len(new), _READ_BATCH):
             results = await watching.read_results(self._database, new[first : first + _READ_BATCH])
-            files = [(self._out / paths[each], node, content, file) for each, node, content, file in results]
-            await asyncio.to_thread(_write, files)
+            files = [(self._out / paths[result[0]], *result[1:]) for result in results]
+            await to_thread.run_sync(self._write, files)
             self.folders.update(dict.fromkeys(folder for folder, *_ in files))
         self._written.update(new)
 
+    def _write(self, files: list[tuple[Path, str, dict[str, Any], str | None, list[AddedFile]]]) -> None:
+        for file in files:
+            write_result(*file, self._blocks_of)
 
-def _write(files: list[tuple[Path, str, dict[str, Any], str | None]]) -> None:
-    for file in files:
-        write_result(*file)
+    def _blocks_of(self, file: AddedFile) -> Iterator[bytes]:
+        blocks = self._blobs.read(file["digest"], 0, file["size"])
+
+        async def next_block() -> bytes:
+            return await anext(blocks, b"")
+
+        return iter(lambda: from_thread.run(next_block), b"")

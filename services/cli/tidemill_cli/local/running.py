@@ -106,7 +106,7 @@ async def _run_all(
             )
             own_id = await run_now(backend, local_job.id, local=local)
             run_ids = [*(run_id for run_id in run_ids if run_id != own_id), own_id]
-            exporter = Exporter(backend.database, local_job.id, None if write_all else run_ids, its_out)
+            exporter = Exporter(backend, local_job.id, None if write_all else run_ids, its_out)
             async with run_worker(backend, cluster=job.spec.cluster, local_job=local_job):
                 await _follow(backend, job.spec, local_job.id, run_ids, exporter, stop)
             await exporter.write_new()

@@ -26,5 +26,7 @@ def results_to_store(lease: Lease, output: bytes) -> list[NewResult]:
             "run_id": str(run.id),
             "pipeline_version_id": str(run.pipeline_version_id),
         }
+        if added := orjson.loads(made.additions or b"{}").get("files"):
+            provenance["added_files"] = added
         results.append(NewResult(run, item, name, made, orjson.dumps(provenance)))
     return results

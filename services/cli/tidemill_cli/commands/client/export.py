@@ -1,5 +1,6 @@
 """`tidemill export`."""
 
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from tidemill import Client
@@ -11,6 +12,10 @@ from tidemill_common.catalog.file_names import export_paths
 def export_results(
     client: Client, out: Path, *, job: str | None, run: str | None, folder: str | None
 ) -> None:
+    @lru_cache(maxsize=1)
+    def ids_by_digest(dataset_id: int) -> dict[str, str]:
+        return {file["digest"]: file["id"] for file in client.files(str(dataset_id), older=True)}
+
     results, datasets = 0, set()
     for path, place in _places(client, job, run, folder).items():
         paths: dict[int, PurePosixPath] = {}
@@ -19,7 +24,21 @@ def export_results(
             # Read again for a dataset that has arrived meanwhile, which moves none of those before it.
             if dataset_id not in paths:
                 paths |= _dataset_paths(client, path)
-            write_result(out / place / paths[dataset_id], result["node"], result["content"], result["file"])
+            given = result["provenance"].get("added_files", ())
+            # Those that have been deleted since are left out.
+            added = [
+                file | {"id": file_id}
+                for file in given
+                if (file_id := ids_by_digest(dataset_id).get(file["digest"]))
+            ]
+            write_result(
+                out / place / paths[dataset_id],
+                result["node"],
+                result["content"],
+                result["file"],
+                added,
+                lambda file: client.file_blocks(file["id"]),
+            )
             results += 1
             datasets.add(dataset_id)
     if results:
