@@ -53,6 +53,8 @@ services:
     user: rabbitmq
     restart: unless-stopped
     environment:
+      # A Clowder extractor holds its message for as long as it works.
+      RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS: -rabbit consumer_timeout 4000000000
       RABBITMQ_DEFAULT_USER: tidemill
       RABBITMQ_DEFAULT_PASS: ${RABBITMQ_PASSWORD:?see docs/deployment.md}
     healthcheck:

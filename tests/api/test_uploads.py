@@ -151,7 +151,7 @@ def test_a_bad_upload_says_why_and_stores_nothing(api, dataset, monkeypatch):
 
 @pytest.mark.parametrize("ending", ["hangs up", "falls silent"])
 def test_an_upload_that_is_cut_off_leaves_nothing(api, dataset, monkeypatch, ending):
-    monkeypatch.setattr(receiving, "SILENCE_SECONDS", 0.5 if ending == "falls silent" else 60)
+    monkeypatch.setattr("tidemill_api.inputs.SILENCE_SECONDS", 0.5 if ending == "falls silent" else 60)
     head = (
         f"POST /v1/datasets/{dataset}/files HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {api.token}\r\n"
         f"Content-Type: {FORM['Content-Type']}\r\nContent-Length: 99999999\r\n\r\n"

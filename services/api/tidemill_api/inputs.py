@@ -1,6 +1,8 @@
 """Request bodies and free text. Bodies are read here, after the token is checked, and not by FastAPI before."""
 
+import asyncio
 import codecs
+from collections.abc import AsyncIterator
 from typing import Annotated, Any
 
 import orjson
@@ -11,24 +13,43 @@ from starlette.requests import ClientDisconnect
 from tidemill_common.validation import check_plain
 
 MAX_BODY_BYTES = 4 << 20
+SILENCE_SECONDS = 300
 SCHEMA_REFERENCE = "#/components/schemas/{model}"
 # The models that `takes` has named, for the OpenAPI document.
 BODY_MODELS: set[type[BaseModel]] = set()
 
 
-async def _read_json(request: Request) -> Any:
+async def blocks_of(request: Request) -> AsyncIterator[bytes]:
+    """The body. One that is cut short, or falls silent, is refused."""
+    blocks = request.stream()
+    try:
+        while True:
+            async with asyncio.timeout(SILENCE_SECONDS):
+                block = await anext(blocks, None)
+            if block is None:
+                return
+            yield block
+    except ClientDisconnect:
+        raise HTTPException(400, "The body was cut short.") from None
+    except TimeoutError:
+        raise HTTPException(408, f"Nothing came for {SILENCE_SECONDS} seconds. Send it again.") from None
+
+
+async def read_body(request: Request) -> bytearray:
     too_large = HTTPException(413, f"A body may hold {MAX_BODY_BYTES:,} bytes. Send less.")
     if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
         raise too_large
     body = bytearray()
+    async for block in blocks_of(request):
+        body += block
+        if len(body) > MAX_BODY_BYTES:
+            raise too_large
+    return body
+
+
+async def _read_json(request: Request) -> Any:
     try:
-        async for block in request.stream():
-            body += block
-            if len(body) > MAX_BODY_BYTES:
-                raise too_large
-        document = orjson.loads(body.removeprefix(codecs.BOM_UTF8))
-    except ClientDisconnect:
-        raise HTTPException(400, "The body was cut short.") from None
+        document = orjson.loads((await read_body(request)).removeprefix(codecs.BOM_UTF8))
     except orjson.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
         raise HTTPException(400, f"The body is not valid JSON: {error.msg} ({place}).") from None

@@ -6,10 +6,9 @@ import re
 from typing import Any
 
 import orjson
-from fastapi import HTTPException, Request
+from fastapi import Request
 
-from tidemill_api.files.receiving import blocks_of
-from tidemill_api.inputs import MAX_BODY_BYTES
+from tidemill_api.inputs import read_body
 from tidemill_common.clowder.keys import hide_keys
 from tidemill_common.errors import Invalid, Mistake
 from tidemill_common.validation import check_plain
@@ -18,11 +17,7 @@ _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 async def read_object(request: Request) -> dict[str, Any]:
-    body = bytearray()
-    async for block in blocks_of(request):
-        body += block
-        if len(body) > MAX_BODY_BYTES:
-            raise HTTPException(413, f"A body may hold {MAX_BODY_BYTES:,} bytes. Upload it as a file.")
+    body = await read_body(request)
     try:
         # Once more, so that a number beyond 64 bits is read as it is everywhere else.
         sent = orjson.loads(json.dumps(_storable(json.loads(body))))

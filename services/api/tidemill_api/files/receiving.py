@@ -1,6 +1,5 @@
 """Reads a request's files, from a multipart stream of any size, into the blob store."""
 
-import asyncio
 import re
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
@@ -11,17 +10,15 @@ from fastapi import HTTPException, Request
 from python_multipart import MultipartParser
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
-from starlette.requests import ClientDisconnect
 
 from tidemill_api.context import context_of
-from tidemill_api.inputs import MAX_BODY_BYTES
+from tidemill_api.inputs import MAX_BODY_BYTES, blocks_of
 from tidemill_common.blobs.blobs import StoredFile
 from tidemill_common.blobs.incoming import incoming_files
 from tidemill_common.catalog.names import file_name
 from tidemill_common.errors import Invalid, Mistake
 
 MAX_FILES = 10_000
-SILENCE_SECONDS = 300
 _MAX_FIELDS = 2 * MAX_FILES
 # How older releases of `requests` send a name that is not ASCII.
 _ENCODED_NAME = re.compile(rb"filename\*=utf-8''([^;\s]+)", re.IGNORECASE)
@@ -81,22 +78,6 @@ async def receive_form(
         check(form)
         form.files = await incoming.store()
     return form
-
-
-async def blocks_of(request: Request) -> AsyncIterator[bytes]:
-    """The body. One that is cut short, or falls silent, is refused."""
-    blocks = request.stream()
-    try:
-        while True:
-            async with asyncio.timeout(SILENCE_SECONDS):
-                block = await anext(blocks, None)
-            if block is None:
-                return
-            yield block
-    except ClientDisconnect:
-        raise HTTPException(400, "The body was cut short.") from None
-    except TimeoutError:
-        raise HTTPException(408, f"Nothing came for {SILENCE_SECONDS} seconds. Send it again.") from None
 
 
 async def _pieces(request: Request) -> AsyncIterator[Part | bytes | None]:

@@ -9,7 +9,8 @@ from fastapi import HTTPException, Request
 
 from tidemill_api.context import context_of
 from tidemill_api.files import uploads
-from tidemill_api.files.receiving import Form, Part, blocks_of, receive_form
+from tidemill_api.files.receiving import Form, Part, receive_form
+from tidemill_api.inputs import blocks_of
 from tidemill_common.blobs.incoming import incoming_files
 from tidemill_common.catalog.names import file_name
 from tidemill_common.errors import Invalid, Mistake
