@@ -246,3 +246,27 @@ def test_applying_an_enough_rule_fires_with_all_that_is_there(rules, monkeypatch
     job = rules.job(need={"all": {"at_least": 2}}, quiet="PT0S")
     rules.client.run_job(job)
     assert [len(members) for members in rules.fired(job)] == [7]
+
+
+def test_a_rulechecker_that_is_behind_takes_moves_and_metadata_in_their_turn(rules):
+    job, client = rules.job(**PAIR), rules.client
+    by_site = rules.job("by-site", folder="/sites", key="metadata.site", need=PAIR["need"])
+    relabelled = rules.upload("e_left.txt", folder="/sites", site=1)
+    rules.check()
+    client.add_metadata({"site": 2}, file=relabelled)
+    rules.upload("e_right.txt", folder="/sites", site=1)
+
+    client.move_file(rules.upload("a_left.txt"), name="b_left.txt")
+    rules.upload("a_right.txt")
+    rules.upload("b_right.txt")
+    passing = rules.upload("c.part")
+    client.move_file(passing, name="c_left.txt")
+    rules.upload("c_right.txt")
+    client.move_file(passing, dataset=rules.dataset(folder="/archive"))
+    rules.upload("d_left.txt", dataset="leaves")
+    client.move_dataset(rules.dataset("leaves"), folder="/archive")
+    rules.upload("d_right.txt")
+
+    assert rules.fired(job) == [[f"left={key}_left.txt", f"right={key}_right.txt"] for key in "bc"]
+    assert rules.groups(job, "waiting") == [(f"/in/{key}", "waiting", ["left"]) for key in "ad"]
+    assert sorted(rules.groups(by_site)) == [("1", "waiting", ["left"]), ("2", "waiting", ["right"])]

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field, replace
+from operator import itemgetter
 from typing import Any
 
 import orjson
@@ -10,7 +11,7 @@ from asyncpg import Record
 from tidemill_common.database.connections import Connection
 from tidemill_common.events.writing import Chain
 from tidemill_common.rules.index import RuleIndex, lineage
-from tidemill_common.rules.reading import Note, Page, Walk, merged, read_some
+from tidemill_common.rules.reading import Context, Note, Page, Walk, merged, read_some
 from tidemill_common.rules.subjects import Gone, Sighting, Subject, subject_key
 
 _SUBJECT_EVENTS = {
@@ -42,10 +43,14 @@ _Changes = dict[tuple[str, int], _Change]
 
 async def steps_of(
     connection: Connection, index: RuleIndex, events: Sequence[Record]
-) -> AsyncIterator[list[Sighting | Gone]]:
-    """The events' own subjects in order, and then, a page at a time, all whose place or metadata they changed."""
-    steps: list[Sighting | Gone] = []
+) -> AsyncIterator[Sequence[Sighting | Gone]]:
+    """The events' own subjects and all whose place or metadata they changed, in the order of the events.
+
+    Where changes to datasets bear on more than a page of files, the other pages follow.
+    """
+    steps: list[tuple[int, Sighting | Gone]] = []
     changes: _Changes = {}
+    moves, added_by = [], {}
     heard = [(event, orjson.loads(event["data"])) for event in events if event["type"] in HEARD_EVENTS]
     replaced_notes = await _notes_on(
         connection, [data["replaces_id"] for _, data in heard if "replaces_id" in data]
@@ -53,32 +58,59 @@ async def steps_of(
     for event, data in heard:
         if data.get("replaced"):
             continue  # No rule has counted it, or else it has been told that it is gone.
-        at = event["created_at"]
+        turn, at = event["id"], event["created_at"]
         if old := data.get("replaces_id"):
-            steps.append(Gone(subject_key("file", old), at))
-            steps += [Gone(subject_key("metadata", note), at) for note in replaced_notes.get(old, ())]
+            steps.append((turn, Gone(subject_key("file", old), at)))
+            steps += [(turn, Gone(subject_key("metadata", note), at)) for note in replaced_notes.get(old, ())]
         if event["type"] in _SUBJECT_EVENTS:
             subject = Subject.of_event(event, data)
             if subject.removed:
-                steps.append(Gone(subject_key(subject.kind, subject.id), at))
-            steps.append(Sighting(subject, at, event))
-        _note_change(changes, index, event, data)
-    yield steps
+                steps.append((turn, Gone(subject_key(subject.kind, subject.id), at)))
+            steps.append((turn, Sighting(subject, at, event)))
+            added_by[subject.key] = turn
+        if _note_change(changes, index, event, data) and event["type"] == "file.moved":
+            moves.append((event, data))
 
+    again = await _moved_files(connection, moves)
     files = [file_id for kind, file_id in changes if kind == "file"]
     datasets = {place: change for (kind, place), change in changes.items() if kind == "dataset"}
     shallow = [place for place, change in datasets.items() if not change.is_deep]
     if files or shallow:
-        yield _again(await read_some(connection, shallow, files), changes)
-    walk = Walk(deep) if (deep := [place for place, change in datasets.items() if change.is_deep]) else None
+        again += _again(await read_some(connection, shallow, files), changes)
+    walk = None
+    if deep := [place for place, change in datasets.items() if change.is_deep]:
+        page, walk = await Walk(deep).step(connection, types=bool(index.minding_types))
+        again += _again(page, changes)
+    for each in again:
+        assert each.event
+        steps.append((max(each.event["id"], added_by.get(each.subject.key, 0)), each))
+    yield [step for _, step in sorted(steps, key=itemgetter(0))]
     while walk:
         page, walk = await walk.step(connection, types=bool(index.minding_types))
         yield _again(page, changes)
 
 
-def _note_change(changes: _Changes, index: RuleIndex, event: Record, data: dict[str, Any]) -> None:
+async def _moved_files(connection: Connection, moves: list[tuple[Record, dict[str, Any]]]) -> list[Sighting]:
+    """Each where its move put it, though it may have been moved again or deleted since."""
+    if not moves:
+        return []
+    subjects = [Subject.of_event(event, data) for event, data in moves]
+    context = await Context.of(connection, subjects)
+    rows = await connection.fetch(
+        "SELECT id, chain FROM files WHERE id = ANY($1) AND chain IS NOT NULL", [each.id for each in subjects]
+    )
+    chains, sightings = {row["id"]: row["chain"] for row in rows}, []
+    for subject, (event, data) in zip(subjects, moves, strict=True):
+        subject.chain = tuple(dict.fromkeys((*chains.get(subject.id, ()), *subject.chain)))
+        before = replace(context.fill(subject), folder=data["before"]["dataset"]["folder"], **data["before"])
+        sightings.append(Sighting(subject, event["created_at"], event, again=True, before=before))
+    return sightings
+
+
+def _note_change(changes: _Changes, index: RuleIndex, event: Record, data: dict[str, Any]) -> bool:
+    """Returns whether some rule minds it."""
     if "dataset" not in data:
-        return
+        return False
     kind, _, verb = event["type"].partition(".")
     folders = lineage(data["dataset"]["folder"])
     if verb == "moved":
@@ -89,7 +121,7 @@ def _note_change(changes: _Changes, index: RuleIndex, event: Record, data: dict[
     else:
         minding = index.minding_types if kind == "file" else set()
     if minding.isdisjoint(folders):
-        return
+        return False
     on = "file" if "file" in data and (kind == "metadata" or verb == "moved") else "dataset"
     change = changes.setdefault((on, data[on]["id"]), _Change(event))
     change.event, change.chain = event, tuple(dict.fromkeys((*change.chain, *(event["chain"] or ()))))
@@ -102,10 +134,11 @@ def _note_change(changes: _Changes, index: RuleIndex, event: Record, data: dict[
         change.removed_notes.append(Note(data["metadata_id"], data["metadata"]))
     elif verb == "added":
         change.first_file = min(change.first_file, data["file"]["id"])
+    return True
 
 
-def _again(page: Page, changes: _Changes) -> list[Sighting | Gone]:
-    sightings: list[Sighting | Gone] = []
+def _again(page: Page, changes: _Changes) -> list[Sighting]:
+    sightings = []
     for subject in page.subjects:
         before, notes, causes = replace(subject), [], []
         for on, place in (("dataset", subject.dataset), ("file", subject.file)):

@@ -4,6 +4,7 @@ Rulecheckers take turns, a batch at a time, so each sees groups as the last left
 Whoever changes a job waits for the turn too, and so a batch never meets half of an edit.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from datetime import datetime, timedelta
 
@@ -73,20 +74,22 @@ class Sitting:
         await store.load_members(self.connection, board, rules, keys, only.job_id if only else None)
         placed: list[list[tuple[Rule, Placement | None]]] = []
         leaving: list[Member] = []
+        # By subject: the rules that an earlier one of these steps may make it a member of.
+        takers = defaultdict[str, list[Rule]](list)
         for step, its_hearers in zip(steps, hearers, strict=True):
             if isinstance(step, Gone):
                 leaving += board.members.get(step.key, {}).values()
-            elif step.again:
+                placed.append([])
+                continue
+            key = step.subject.key
+            if step.again:
                 # Those that have it as a member hear of it wherever it has gone.
-                leaving += (members := board.members.get(step.subject.key, {}).values())
+                leaving += (members := board.members.get(key, {}).values())
                 taken = {member.rule for member in members if member.is_settled}
-                asked = dict.fromkeys([*its_hearers, *(member.rule for member in members)])
+                asked = dict.fromkeys([*its_hearers, *takers[key], *(member.rule for member in members)])
                 its_hearers = [rule for rule in asked if rule not in taken]
-            placed.append(
-                [(rule, rule.place(step.subject)) for rule in its_hearers]
-                if isinstance(step, Sighting)
-                else []
-            )
+            placed.append([(rule, rule.place(step.subject)) for rule in its_hearers])
+            takers[key] += [rule for rule, placement in placed[-1] if placement and rule not in takers[key]]
         seats = [(rule, placement) for some in placed for rule, placement in some if placement]
         seats += [(member.rule, member.placement) for member in leaving if not member.is_settled]
         await store.load_open_groups(self.connection, board, rules, seats)
