@@ -18,6 +18,12 @@ pytestmark = pytest.mark.xdist_group("spark")
 CLIENT = "tidemill_workers.ingest.adapters.query.spark"
 
 
+@pytest.fixture(autouse=True)
+def _main_module_with_a_file(monkeypatch):
+    """A parallel test process has none, which Spark's client takes for a run of its own doctests."""
+    monkeypatch.setattr(sys.modules["__main__"], "__file__", pytest.__file__, raising=False)
+
+
 @pytest.fixture(scope="module")
 def spark(tmp_path_factory):
     with local_spark(tmp_path_factory.mktemp("spark"), "right-token") as address:
