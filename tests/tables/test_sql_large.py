@@ -2,13 +2,18 @@
 
 import struct
 import time
-from contextlib import closing
+from contextlib import closing, nullcontext
+from datetime import UTC, datetime
 
+import pyarrow.parquet as pq
 import pytest
 
 from tests.support.databases import PASSWORD, read, session_on
 from tidemill import SetupError, TidemillError
+from tidemill_common.tables.extraction import Extraction
 from tidemill_workers.ingest.adapters.sql.postgres_packing import NULL_NUMBER
+from tidemill_workers.tables.haste import TooHasty
+from tidemill_workers.tables.refresh import refresh
 
 pytest_plugins = ["tests.support.databases"]
 
@@ -72,3 +77,29 @@ def test_a_lost_connection_fails_the_read(large):
         with pytest.raises(TidemillError) as failure:
             reader.read_all()
         assert not isinstance(failure.value, SetupError)
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "fits"),
+    [
+        ("price", "NaN", False),
+        ("never", "-infinity", False),
+        ("never", "10000-01-01", False),
+        ("never", "0001-01-01", True),
+        ("stamp", "infinity", False),
+        ("stamp", "0001-12-31 23:59:59.999999Z BC", False),
+        ("stamp", "9999-12-31 23:59:59.999999Z", True),
+        ("clock", "24:00", False),
+    ],
+)
+def test_a_refresh_that_trusts_declared_types_gives_what_a_survey_would(large, tmp_path, column, value, fits):
+    large.execute(
+        "ALTER TABLE t ADD stamp timestamptz, ADD clock time, ADD loose numeric DEFAULT 1.5",
+        f"INSERT INTO t ({column}) VALUES ('{value}')",
+    )
+    with session_on(large, table="t") as session:
+        (table,) = session.tables()
+        with nullcontext() if fits else pytest.raises(TooHasty):
+            session.read_hastily(table, 1000).read_all()
+        refresh(None, session, table, None, Extraction(), tmp_path / "t", tmp_path, now=datetime.now(UTC))
+    assert pq.read_table(tmp_path / "t").equals(read(large, table="t"))

@@ -113,7 +113,12 @@ def _write(
     group: pa.Table | None = next(groups, schema.empty_table())
     assert group is not None
     ascent = _Ascent(key[0] if key else None)
-    options: dict[str, Any] = {"use_dictionary": _repetitive(group), "store_decimal_as_integer": True}
+    options: dict[str, Any] = {
+        "use_dictionary": _repetitive(group),
+        "store_decimal_as_integer": True,
+        # Those of text cost the most, and seldom let a query skip rows.
+        "write_statistics": [field.name for field in schema if not types.is_string(field.type)],
+    }
     with (
         pq.ParquetWriter(path, schema, compression="snappy", **options) as file,
         ThreadPoolExecutor(1) as pool,

@@ -7,7 +7,7 @@ differs from the source at the next.
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain
@@ -29,6 +29,7 @@ from tidemill_common.tables.snapshots import (
     write_snapshot,
 )
 from tidemill_common.validation import shown, suggest
+from tidemill_workers.tables.haste import HastySession, TooHasty
 from tidemill_workers.tables.refresh_plan import Limits, Mask, Plan, plan
 from tidemill_workers.tables.refresh_requests import KeysNotFound, fetch_rows
 from tidemill_workers.tables.refresh_selection import Selection, is_text
@@ -67,11 +68,12 @@ def refresh(
             "Add `key`, or remove `cursor`."
         )
     if not options.history and not (table.cursor and (previous or options.is_limited)):
-        reader = session.read(table, batch_rows=options.rows_per_sql_batch)
-        with reader:
-            _check_cursor(table, reader.schema)
-            snapshot = _write(table, reader, target, stop)
-        return Refreshed(snapshot, snapshot.rows)
+        if isinstance(session, HastySession) and not table.cursor:
+            with suppress(TooHasty):
+                return _take_whole(
+                    table, session.read_hastily(table, options.rows_per_sql_batch), target, stop
+                )
+        return _take_whole(table, session.read(table, batch_rows=options.rows_per_sql_batch), target, stop)
     with session.read(table, batch_rows=1) as reader:
         schema = reader.schema
     check_columns(schema.names, table.key)
@@ -84,6 +86,15 @@ def refresh(
         return work.by_cursor(
             Limits.of(work.selection, table.cursor, last_extracted_at), previous, Path(folder)
         )
+
+
+def _take_whole(
+    table: Table, reader: pa.RecordBatchReader, target: Path, stop: threading.Event | None
+) -> Refreshed:
+    with reader:
+        _check_cursor(table, reader.schema)
+        snapshot = _write(table, reader, target, stop)
+    return Refreshed(snapshot, snapshot.rows)
 
 
 @dataclass(frozen=True)

@@ -13,12 +13,14 @@ import pyarrow as pa
 from anyio.from_thread import start_blocking_portal
 
 from tidemill import SetupError, TidemillError
-from tidemill.tables import Column
+from tidemill.tables import Column, Table
 from tidemill_workers.ingest.adapters.sql import network, postgres_types
 from tidemill_workers.ingest.adapters.sql.batches import MAX_DIGITS
+from tidemill_workers.ingest.adapters.sql.postgres_packing import is_checked_on_the_way
 from tidemill_workers.ingest.adapters.sql.postgres_pages import PageReader, pages_of
 from tidemill_workers.ingest.adapters.sql.postgres_wire import Connection, Copy, connector
 from tidemill_workers.ingest.adapters.sql.session import ONE_SELECT, Field, Listed, Relation, Select, Session
+from tidemill_workers.tables.haste import TooHasty
 
 T = TypeVar("T")
 
@@ -144,10 +146,20 @@ class PostgresSession(Session):
         casts = ", ".join(f"k{number}::{column.kind}" for number, column in enumerate(columns))
         return f"({', '.join(each.sql for each in columns)}) IN (SELECT {casts} FROM unnest({lists}) k ({names}))"
 
+    def read_hastily(self, table: Table, batch_rows: int) -> pa.RecordBatchReader:
+        with self._turn():
+            relation = self._relation(table.name)
+            if not any(map(is_checked_on_the_way, relation.fields)):
+                raise TooHasty
+            self._settled(relation, [each for each in relation.fields if not is_checked_on_the_way(each)])
+            return self._reader(Select(relation, relation.fields), batch_rows)
+
     def _batches(self, select: Select, most_rows: int) -> Generator[pa.RecordBatch]:
         self._call(self._connection.execute, "ROLLBACK TO start")
         if not self._settings.query and (pages := self._call(pages_of, self._connection, select)):
             blocks = self._by_pages(select, pages)
+        elif any(each.survey for each in select.fields):
+            raise TooHasty
         else:
             blocks = self._by_copy(select)
         with closing(blocks):

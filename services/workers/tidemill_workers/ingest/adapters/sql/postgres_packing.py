@@ -6,6 +6,7 @@ and the rows are then asked for again in the careful form, whose marks no value 
 """
 
 from collections.abc import Iterator, Sequence
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,13 @@ import pyarrow.compute as pc
 
 from tidemill_workers.ingest.adapters.sql import postgres_types
 from tidemill_workers.ingest.adapters.sql.session import Field, Select
+from tidemill_workers.tables.haste import TooHasty
 
 # A SELECT has room for 1,664 values, and a column may take two.
 MOST_COLUMNS = 800
 
 _DAYS_TO_2000 = 10_957
+_DAY = 86_400_000_000
 # The function that gives a type's bytes, their layout, and what to add to count from 1970.
 _FIXED = {
     "boolean": ("boolsend", ">u1", 0),
@@ -29,8 +32,16 @@ _FIXED = {
     "double precision": ("float8send", ">i8", 0),
     "date": ("date_send", ">i4", _DAYS_TO_2000),
     "time without time zone": ("time_send", ">i8", 0),
-    "timestamp without time zone": ("timestamp_send", ">i8", _DAYS_TO_2000 * 86_400_000_000),
-    "timestamp with time zone": ("timestamptz_send", ">i8", _DAYS_TO_2000 * 86_400_000_000),
+    "timestamp without time zone": ("timestamp_send", ">i8", _DAYS_TO_2000 * _DAY),
+    "timestamp with time zone": ("timestamptz_send", ">i8", _DAYS_TO_2000 * _DAY),
+}
+_FIRST_DAY, _LAST_DAY = ((day - date(2000, 1, 1)).days for day in (date.min, date.max))
+# The values that a survey lets pass, as PostgreSQL sends them.
+_FITTING = {
+    "date": (_FIRST_DAY, _LAST_DAY),
+    "time without time zone": (0, _DAY - 1),
+    "timestamp without time zone": (_FIRST_DAY * _DAY, (_LAST_DAY + 1) * _DAY - 1),
+    "timestamp with time zone": (_FIRST_DAY * _DAY, (_LAST_DAY + 1) * _DAY - 1),
 }
 # Its first bytes stand for NULL. As a boolean, a date or a time they are out of range.
 NULL_NUMBER = bytes.fromhex("8001a5c3e1b7d29f")
@@ -93,10 +104,18 @@ class Packing:
     def _unpacked(self, column: Field, rows: int, values: Iterator[Any]) -> Any:
         fixed = self._is_fixed(column)
         marks = _CAREFUL_MARKS if column.column.name in self.careful else _QUICK_MARKS
-        array = _numbers(next(values), column) if fixed else _texts(next(values), *marks)
+        packed = next(values)
+        if column.survey and not fixed and b"N" in packed:  # NaN
+            raise TooHasty
+        array = _numbers(packed, column) if fixed else _texts(packed, *marks)
         if self._is_counted(column) and (len(array), rows - array.null_count) != (rows, next(values)):
             raise Ambiguous(column.column.name)
         return array if fixed else postgres_types.from_text(array, column.arrow)
+
+
+def is_checked_on_the_way(column: Field) -> bool:
+    """Whether unpacking can do the work of its survey."""
+    return bool(column.survey) and (column.kind in _FITTING or pa.types.is_decimal(column.arrow))
 
 
 def _bytes(value: bytes) -> str:
@@ -107,6 +126,10 @@ def _numbers(packed: bytes, column: Field) -> Any:
     _, layout, shift = _FIXED[column.kind]
     numbers = np.frombuffer(packed, layout).astype(layout[1:])
     nulls = numbers == np.frombuffer(NULL_NUMBER, layout)[0]
+    if column.survey:
+        least, most = _FITTING[column.kind]
+        if (((numbers < least) | (numbers > most)) & ~nulls).any():
+            raise TooHasty
     numbers += shift
     array = pa.array(numbers, mask=nulls if nulls.any() else None)
     return array.cast(column.arrow) if column.arrow == pa.bool_() else array.view(column.arrow)

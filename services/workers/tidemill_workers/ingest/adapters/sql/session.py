@@ -164,7 +164,10 @@ class Session(ABC):
                 for operator, value in ((">=", bounds.start), ("<", bounds.end)):
                     if value is not None:
                         select.conditions.append(self._compare(select, column, operator, value))
-            self._reading = self._batches(select, batch_rows)
+            return self._reader(select, batch_rows)
+
+    def _reader(self, select: Select, batch_rows: int) -> pa.RecordBatchReader:
+        self._reading = self._batches(select, batch_rows)
         return pa.RecordBatchReader.from_batches(select.schema, self._stream(self._reading))
 
     def read_rows(self, table: Table, keys: pa.Table) -> pa.Table:
