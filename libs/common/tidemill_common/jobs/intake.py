@@ -16,6 +16,7 @@ from tidemill_common.jobs.signing_in import as_setup_error, settings_of
 from tidemill_common.plugins import Registry
 from tidemill_common.runs.windows import Window
 from tidemill_common.settings import Settings
+from tidemill_common.tables.spec import Refreshing
 
 _LISTING_BATCH = 1000
 
@@ -39,6 +40,11 @@ class Intake:
     def on_events(self) -> bool:
         """A job with `when` has no source."""
         return not self.source and self.sources is None
+
+    @property
+    def refreshing(self) -> Refreshing:
+        """The defaults, for a job that makes no snapshots."""
+        return Refreshing.model_validate(self.refresh or {})
 
     @property
     def stretch_length(self) -> timedelta:

@@ -17,7 +17,6 @@ from tidemill_common.pushes.source import entry_of, is_push
 from tidemill_common.runs.adding import Request, add_runs, read_lines
 from tidemill_common.runs.kinds import Trigger
 from tidemill_common.runs.state import lock_runs
-from tidemill_common.tables.spec import Refreshing
 from tidemill_common.tasks.admission import admit, hash_mark
 
 
@@ -69,7 +68,7 @@ async def accept(backend: Backend, job_id: int, files: Sequence[Pushed], key: st
             return Accepted(earlier)
 
         # Where all names go to one dataset, any push changes what the dataset holds for all of them.
-        shared = bool(Refreshing.model_validate(intake.refresh or {}).snapshot.dataset)
+        shared = bool(intake.refreshing.snapshot.dataset)
         marks = {each.file.name: whole if shared else each.mark for each in files}
         item_ids = await _unchanged(connection, job_id, marks)
         added, queues = dict[str, int](), set[str]()

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from tidemill_common.database.connections import Connection
 from tidemill_common.jobs.intake import Intake
-from tidemill_common.tables.spec import Refreshing
 from tidemill_common.tables.versions import Target
 from tidemill_common.tasks.admission import hash_mark
 
@@ -35,7 +34,7 @@ class Layout:
             job_id,
         )
         assert row
-        named = Refreshing.model_validate(intake.refresh).snapshot.dataset
+        named = intake.refreshing.snapshot.dataset
         return cls(row[0], named, row[1] or intake.sources is not None)
 
     @property

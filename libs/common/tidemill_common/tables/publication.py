@@ -82,8 +82,6 @@ class Published:
     dataset: Dataset
     # By name: each table's dataset and newest version.
     tables: dict[str, tuple[Dataset, Version]] = field(default_factory=dict)
-    # How many versions were made that count against the job's limit.
-    counted: int = 0
     # Those of the dataset's new version, if one was made.
     changes: dict[str, Any] | None = None
 
@@ -119,7 +117,6 @@ async def publish(connection: Connection, publication: Publication) -> Published
     if whole and (data_version := _data_version(published, drafts, before)):
         events.append(await _add_version(connection, publication, published.dataset, data_version, True))
         published.changes = data_version.changes
-    published.counted = publication.counted and published.changes is not None
     await add_events(connection, events)
     if publication.keep and published.changes:
         await prune(connection, run.job_id, publication.keep, list(datasets.values()), origin)

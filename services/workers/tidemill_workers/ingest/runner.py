@@ -24,7 +24,6 @@ from tidemill_common.streams.pieces import end_stretches, pieces_of
 from tidemill_common.tables.processing import note_on_run
 from tidemill_common.tables.remapping import admit_remapped
 from tidemill_common.tables.rereading import forget_if_edited
-from tidemill_common.tables.spec import Refreshing
 from tidemill_common.tasks import admission
 from tidemill_common.tasks.leases import Item, Lease
 from tidemill_common.tasks.reports import Done, Ingested, Report
@@ -62,7 +61,11 @@ class IngestRunner:
 
     async def run(self, attempt: Attempt) -> Report:
         lease = attempt.lease
-        if lease.item is None:
+        if item := lease.item:
+            locator = item.locator and self._backend.vault.decrypt(item.locator)
+            if file := push.pushed_file(locator):
+                return await attempt.within(_TIMEOUT_SECONDS, self._take_pushed(attempt, file))
+        else:
             async with self._backend.database.connection() as connection:
                 await mark_running(connection, lease.run.id)
             if lease.run.trigger is Trigger.PUSH:
@@ -71,22 +74,18 @@ class IngestRunner:
             intake = Intake.decrypt(self._backend.vault, lease.run.intake)
             if not intake.lists_items(self._backend.registry) and not intake.stretch_seconds:
                 return await attempt.within(_TIMEOUT_SECONDS, self._do_without_listing(attempt, intake))
-        elif file := push.pushed_file(lease.item.locator and self._backend.vault.decrypt(lease.item.locator)):
-            return await attempt.within(_TIMEOUT_SECONDS, self._take_pushed(attempt, file))
         async with self._sources.use(lease.run) as opened:
-            work = self._fetch(attempt, lease.item, opened) if lease.item else self._list(lease, opened)
+            work = self._fetch(attempt, item, locator, opened) if item else self._list(lease, opened)
             return await attempt.within(_TIMEOUT_SECONDS, work)
 
     async def tidy(self, *, closing: bool) -> None:
         await self._sources.close_idle(everything=closing)
 
-    async def _fetch(self, attempt: Attempt, item: Item, opened: OpenSource) -> Report:
+    async def _fetch(self, attempt: Attempt, item: Item, locator: object, opened: OpenSource) -> Report:
         if opened.intake.stretch_seconds:
             files = [await self._join(attempt, item, opened.live_source)]
         else:
-            files = await opened.listed_source.fetch(
-                self._backend.vault.decrypt(item.locator), attempt.scratch
-            )
+            files = await opened.listed_source.fetch(locator, attempt.scratch)
         if not files:
             raise BadInput("The source gave no file for it.")
         if opened.intake.refresh is not None:
@@ -108,7 +107,7 @@ class IngestRunner:
         return Ingested(attempt.lease, [file])
 
     async def _snapshot(self, attempt: Attempt, files: list[File], intake: Intake) -> Report:
-        options = Refreshing.model_validate(intake.refresh).snapshot
+        options = intake.refreshing.snapshot
         async with self._table_slots:
             return await snapshot_item(
                 Publisher(self._backend, self._ledger, attempt), attempt.lease, files, options
@@ -143,7 +142,7 @@ class IngestRunner:
             )
         state_before = orjson.dumps(state)
         # Their versions must follow the order of the listing.
-        shares_dataset = bool(Refreshing.model_validate(intake.refresh or {}).snapshot.dataset)
+        shares_dataset = bool(intake.refreshing.snapshot.dataset)
 
         async def admit(entries: list[Entry], connection: Connection, locked: RunState) -> None:
             locked.unsettled |= not all(entry.settled for entry in entries)

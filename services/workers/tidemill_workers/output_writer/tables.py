@@ -12,7 +12,6 @@ from tidemill_common.blobs.blobs import StoredFile
 from tidemill_common.catalog.writes import NewResult
 from tidemill_common.jobs.intake import Intake
 from tidemill_common.tables.publication import Publication
-from tidemill_common.tables.spec import Refreshing
 from tidemill_common.tables.versions import Target
 from tidemill_common.tasks.admission import hash_mark
 from tidemill_common.validation import shown
@@ -48,7 +47,7 @@ async def publish_tables(backend: Backend, ledger: Ledger, attempt: Attempt, res
         file.name += ".parquet"
         drafts[-1].file = file
     whole = Target(name, hash_mark(repr((item.dataset_id, result.node))), True)
-    keep = Refreshing.model_validate(Intake.decrypt(backend.vault, run.intake).refresh or {}).snapshot.keep
+    keep = Intake.decrypt(backend.vault, run.intake).refreshing.snapshot.keep
     await publisher.publish(Publication(run, drafts, whole, keep, item.id, item.chain, counted=False), {})
 
 

@@ -27,7 +27,6 @@ from tidemill_common.tables.layout import Layout, table_name
 from tidemill_common.tables.processing import admit_tables, last_tables, note_on_run
 from tidemill_common.tables.publication import COUNTS, Draft, Publication, Published
 from tidemill_common.tables.sessions import open_session
-from tidemill_common.tables.spec import Refreshing
 from tidemill_common.tables.versions import Target
 from tidemill_common.tasks.admission import hash_mark
 from tidemill_common.validation import shown
@@ -60,7 +59,7 @@ class Extractor:
 
     def __post_init__(self) -> None:
         self._run = self.attempt.lease.run
-        self._options = Refreshing.model_validate(self.intake.refresh)
+        self._options = self.intake.refreshing
         self._publisher = Publisher(self.backend, self.ledger, self.attempt)
 
     async def run(self) -> None:

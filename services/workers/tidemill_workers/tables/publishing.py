@@ -63,7 +63,7 @@ class Publisher:
             job_id = run.pinned.job_id
             before = await stored_before(connection, job_id)
             outcomes.append(await publish(connection, publication))
-            if outcomes[-1].counted:
+            if publication.counted and outcomes[-1].changes is not None:
                 await count_snapshot(
                     connection, self._backend.settings, job_id, run.pinned.id, before, publication.keep
                 )
